@@ -1,0 +1,178 @@
+"""Compares Whimbrel with ONNX Runtime and OpenVINO, at f32 and on equal threads.
+
+Every engine runs in its own process, and its answers are checked before it is timed. The engines
+then take turns, round after round, so that a machine that drifts treats them alike. A row on which
+an engine fails is left out, and the exit status is 1. Needs Linux, and the files that
+export_models.py writes. Pictures come from $WHIMBREL_CORPUS/images/photos, or else are seeded.
+"""
+
+import argparse
+import dataclasses
+import json
+import platform
+import re
+import subprocess
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from engines import ENGINES, TITLES, Feed
+from models import DEFAULT_FOLDER, MODELS, Model, model_list
+from reference import TOLERANCE, Limits, Reference, relative_error, study
+from report import Measurement, Report, Row, markdown
+from samples import photo_folder, picture_feeds, text_feeds
+from worker import EngineError, Worker
+
+
+def checked_error(worker: Worker, reference: Reference) -> float:
+    """The worst error over all the inputs; one beyond the tolerance stops the row."""
+    worst = 0.0
+    for index, expected in enumerate(reference.outputs):
+        error = relative_error(worker.ask("outputs", index), expected)
+        if not error <= TOLERANCE:  # written so that NaN fails
+            raise EngineError(
+                f"{TITLES[worker.engine]} is {error:.1e} from the reference on input {index}, "
+                f"and at most {TOLERANCE:.0e} is allowed"
+            )
+        worst = max(worst, error)
+    return worst
+
+
+def measure(
+    path: Path, threads: int, feeds: list[Feed], reference: Reference, options: argparse.Namespace
+) -> dict[str, Measurement]:
+    engines = options.engines
+    workers, first_result_ms, errors = {}, {}, {}
+    round_ms: dict[str, list[float]] = {engine: [] for engine in engines}
+    with ExitStack() as stack:
+        for engine in engines:
+            worker = workers[engine] = stack.enter_context(closing(Worker(engine)))
+            first_result_ms[engine] = worker.ask("load", path, threads, feeds)
+            errors[engine] = checked_error(worker, reference)
+        for index in range(options.rounds):
+            first = index % len(engines)
+            for engine in engines[first:] + engines[:first]:
+                round_ms[engine].append(workers[engine].ask("time_round", options.seconds))
+        return {
+            name: Measurement(
+                round_ms[name], first_result_ms[name], worker.ask("peak_mib"), errors[name]
+            )
+            for name, worker in workers.items()
+        }
+
+
+def compare_model(model: Model, limits: Limits | None, options: argparse.Namespace) -> list[Row]:
+    if model.reads_text:
+        feeds = text_feeds(options.folder, options.batch, options.tokens)
+    else:
+        feeds = picture_feeds(options.batch)
+    path = model.path(options.folder)
+    reference = study(path, feeds)
+    rows = []
+    for threads in options.threads:
+        print(f"{model.title}, threads: {threads}", file=sys.stderr)
+        try:
+            measurements = measure(path, threads, feeds, reference, options)
+        except EngineError as error:
+            print(f"{path}: {error}", file=sys.stderr)
+            continue
+        rows.append(
+            Row(
+                model=model.name,
+                threads=threads,
+                seeded=reference.seeded,
+                multiply_adds=reference.multiply_adds,
+                weight_bytes=reference.weight_bytes,
+                floor_ms=limits.floor_ms(reference, threads) if limits else None,
+                engines=measurements,
+            )
+        )
+    return rows
+
+
+def version_of(engine: str) -> str:
+    with closing(Worker(engine)) as worker:
+        return str(worker.ask("version"))
+
+
+def cpu_name() -> str:
+    found = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text(encoding="utf-8"))
+    return found[1] if found else platform.machine()
+
+
+def measure_limits(program: Path) -> Limits:
+    figures = json.loads(subprocess.check_output([program.resolve()]))
+    return Limits(figures["gflops"], figures["gbytes_per_second"])
+
+
+def describe_method(options: argparse.Namespace, limits: Limits | None) -> str:
+    pictures = "photographs" if photo_folder() else "seeded pictures"
+    method = (
+        f"f32, batch {options.batch}, {pictures}, {options.tokens} tokens of text; "
+        f"the median of {options.rounds} alternating rounds of {options.seconds:g} s."
+    )
+    if limits:
+        method += f"\nOne core: {limits.gflops:.0f} GFLOP/s, {limits.gbytes_per_second:.0f} GB/s."
+    return method
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number above zero, not {text!r}")
+    return int(text)
+
+
+def counts(text: str) -> list[int]:
+    return [count(part) for part in text.split(",")]
+
+
+def engine_list(text: str) -> list[str]:
+    names = text.split(",")
+    if unknown := set(names) - set(ENGINES):
+        raise argparse.ArgumentTypeError(f"{min(unknown)!r} is not one of {', '.join(ENGINES)}")
+    return list(dict.fromkeys(names))
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add = parser.add_argument
+    add("--folder", type=Path, default=DEFAULT_FOLDER, help="where the exported models are")
+    add("--models", type=model_list, default=",".join(MODELS), help="models to run")
+    add("--engines", type=engine_list, default=",".join(ENGINES), help="engines to run")
+    add("--threads", type=counts, default="1,2", help="thread counts, one row each")
+    add("--rounds", type=count, default=5, help="turns that each engine takes")
+    add("--seconds", type=float, default=0.4, help="length of one turn")
+    add("--batch", type=count, default=1, help="pictures or passages in one run")
+    add("--tokens", type=count, default=128, help="length of a passage")
+    add("--limits", type=Path, help="a program that prints one core's gflops and gbytes_per_second")
+    add("--json", type=Path, help="a file for all the figures, round by round")
+    options = parser.parse_args()
+    if missing := [m.name for m in options.models if not m.path(options.folder).exists()]:
+        parser.error(f"{options.folder} lacks {', '.join(missing)}: run bench/export_models.py")
+    if options.limits and not options.limits.is_file():
+        parser.error(f"--limits: there is no program at {options.limits}")
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    try:
+        versions = {engine: version_of(engine) for engine in options.engines}
+    except EngineError as error:
+        sys.exit(f"{error} as it started: install it, or leave it out with --engines")
+    limits = measure_limits(options.limits) if options.limits else None
+    rows = [row for model in options.models for row in compare_model(model, limits, options)]
+
+    report = Report(cpu_name(), versions, describe_method(options, limits), rows)
+    if rows:
+        print(markdown(report))
+    if options.json:
+        options.json.write_text(json.dumps(dataclasses.asdict(report), indent=2), encoding="utf-8")
+    if failed := len(options.models) * len(options.threads) - len(rows):
+        sys.exit(f"rows left out because an engine failed: {failed}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""Each engine under test, in its fastest form at f32, behind one interface.
+
+An engine's library is imported only when it is started, so that a worker holds one and no other.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+Feed = dict[str, NDArray[Any]]
+Outputs = list[NDArray[Any]]
+Run = Callable[[Feed], Outputs]
+
+
+class Engine(Protocol):
+    version: str
+
+    def load(self, path: Path, threads: int, example: Feed) -> Run:
+        """Prepares the model for inputs with the shapes of `example`."""
+
+
+def import_onnxruntime() -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # its wheels upload usage reports by default
+    return import_module("onnxruntime")
+
+
+def import_openvino() -> Any:
+    # The package imports its converter if it can, and the converter uploads a usage report.
+    sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+    return import_module("openvino")
+
+
+class Whimbrel:
+    def __init__(self) -> None:
+        self.library = import_module("whimbrel")
+        self.version = str(self.library.__version__)
+
+    def load(self, path: Path, threads: int, example: Feed) -> Run:
+        context = self.library.load(str(path), backends=["cpu"], threads=threads).context()
+        return lambda feed: list(context.run(feed).values())
+
+
+class OnnxRuntime:
+    def __init__(self) -> None:
+        self.library = import_onnxruntime()
+        self.version = str(self.library.__version__)
+
+    def load(self, path: Path, threads: int, example: Feed) -> Run:
+        options = self.library.SessionOptions()
+        options.intra_op_num_threads = threads
+        # Fixed sizes let it fold the shape arithmetic. The names are those of export_models.py.
+        for name, size in zip(
+            ("batch", "sequence"), next(iter(example.values())).shape, strict=False
+        ):
+            options.add_free_dimension_override_by_name(name, size)
+        session = self.library.InferenceSession(path, options, ["CPUExecutionProvider"])
+        return lambda feed: session.run(None, feed)
+
+
+class OpenVino:
+    def __init__(self) -> None:
+        self.library = import_openvino()
+        self.version = str(self.library.__version__).partition("-")[0]
+
+    def load(self, path: Path, threads: int, example: Feed) -> Run:
+        core = self.library.Core()
+        model = core.read_model(path)
+        model.reshape({name: list(array.shape) for name, array in example.items()})
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_PRECISION_HINT": "f32",  # left alone, it picks bf16 where the CPU has it
+        }
+        request = core.compile_model(model, "CPU", settings).create_infer_request()
+        return lambda feed: list(
+            request.infer(feed, share_inputs=True, share_outputs=True).to_tuple()
+        )
+
+
+ENGINES: dict[str, Callable[[], Engine]] = {
+    "whimbrel": Whimbrel,
+    "onnxruntime": OnnxRuntime,
+    "openvino": OpenVino,
+}
+TITLES = {"whimbrel": "Whimbrel", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
