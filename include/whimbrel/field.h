@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <variant>
+#include <vector>
+
+#include "whimbrel/dim.h"
+#include "whimbrel/expression.h"
+
+namespace WHIMBREL_PUBLIC whimbrel {
+
+class Graph;
+class Op;
+
+/// A graph that a node owns. What it captures from outside are explicit inputs of that node.
+using Subgraph = std::shared_ptr<const Graph>;
+
+/// One attribute of an operator, for code that treats all operators alike.
+struct Field {
+  using Content = std::variant<bool, int64_t, double, std::string, std::vector<int64_t>,
+                               std::vector<double>, std::vector<std::string>, std::vector<Dim>,
+                               DType, Expression, Subgraph, std::shared_ptr<const Op>>;
+
+  std::string_view name;
+  Content content;
+};
+
+/// Collects the members of an operator under the names in a comma-separated list.
+class FieldList {
+ public:
+  explicit FieldList(std::string_view names);
+  FieldList(FieldList&&) noexcept;
+  ~FieldList();
+
+  void add(bool value);
+  void add(int64_t value);
+  void add(double value);
+  void add(const std::string& value);
+  void add(const std::vector<int64_t>& value);
+  void add(const std::vector<double>& value);
+  void add(const std::vector<std::string>& value);
+  void add(const std::vector<Dim>& value);
+  void add(DType value);
+  void add(const Expression& value);
+  void add(const Subgraph& value);
+  void add(const Op& value);
+  template <class Enum>
+    requires std::is_enum_v<Enum>
+  void add(Enum value) {
+    add(static_cast<int64_t>(value));
+  }
+
+  auto begin() const { return fields_.begin(); }
+  auto end() const { return fields_.end(); }
+
+ private:
+  void push(Field::Content content);
+
+  std::string_view names_;
+  std::vector<Field> fields_;
+};
+
+}  // namespace WHIMBREL_PUBLIC whimbrel
+
+/// Names an operator and lists its attributes, once for every use. The build collects these lines
+/// into the table of operators.
+#define WHIMBREL_OPERATOR(name, ...)                            \
+  static constexpr std::string_view op_name = #name;            \
+  static constexpr std::string_view field_names = #__VA_ARGS__; \
+  template <class Visitor>                                      \
+  void visit_fields(Visitor&& visitor) {                        \
+    visitor(__VA_ARGS__);                                       \
+  }                                                             \
+  template <class Visitor>                                      \
+  void visit_fields(Visitor&& visitor) const {                  \
+    visitor(__VA_ARGS__);                                       \
+  }

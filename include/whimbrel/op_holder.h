@@ -1,0 +1,107 @@
+#pragma once
+
+// How Op erases an operator's type. Nothing here is for callers.
+
+#include "whimbrel/op.h"
+
+namespace WHIMBREL_PUBLIC whimbrel {
+
+template <class T>
+struct Op::Holder final : Op::Concept {
+  using X = const Expression&;
+  static constexpr size_t arity = requires(const T op, X x) { op.formula(x); }         ? 1
+                                  : requires(const T op, X x) { op.formula(x, x); }    ? 2
+                                  : requires(const T op, X x) { op.formula(x, x, x); } ? 3
+                                                                                       : 0;
+  static constexpr bool elementwise = requires { &T::formula; };
+  static constexpr bool evaluates = requires { &T::evaluate; };
+  static constexpr bool decomposes = requires { &T::decompose; };
+  static constexpr bool computes = requires { &T::compute; };
+
+  static constexpr Traits traits() {
+    if constexpr (arity > 0)
+      return {.min_inputs = arity, .any_rank = true};
+    else
+      return T::traits;
+  }
+
+  explicit Holder(T op)
+      : Concept({T::op_name, typeid(T), traits(), elementwise, evaluates, decomposes, computes}),
+        op(std::move(op)) {}
+
+  FieldList fields() const override {
+    FieldList list(T::field_names);
+    op.visit_fields([&](const auto&... field) { (list.add(field), ...); });
+    return list;
+  }
+
+  size_t output_count() const override {
+    if constexpr (requires { op.output_count(); })
+      return op.output_count();
+    else
+      return 1;
+  }
+
+  std::vector<Type> infer([[maybe_unused]] const Inputs& in) const override {
+    if constexpr (elementwise)
+      lacks("infer");
+    else
+      return {op.infer(in)};
+  }
+
+  std::vector<Dim> elements([[maybe_unused]] const Inputs& in) const override {
+    if constexpr (traits().reads_only_shapes)
+      return op.elements(in);
+    else
+      lacks("elements");
+  }
+
+  Expression formula() const override {
+    constexpr auto input = Expression::input;
+    if constexpr (arity == 1)
+      return op.formula(input(0));
+    else if constexpr (arity == 2)
+      return op.formula(input(0), input(1));
+    else if constexpr (arity == 3)
+      return op.formula(input(0), input(1), input(2));
+    else if constexpr (elementwise)
+      return op.formula();
+    else
+      lacks("formula");
+  }
+
+  void evaluate([[maybe_unused]] InTensors in, [[maybe_unused]] OutTensors out) const override {
+    if constexpr (evaluates)
+      op.evaluate(in, out);
+    else
+      lacks("evaluate");
+  }
+
+  std::vector<Datum> compute([[maybe_unused]] std::span<const Datum> in) const override {
+    if constexpr (computes)
+      return op.compute(in);
+    else
+      lacks("compute");
+  }
+
+  Value decompose([[maybe_unused]] Builder& builder,
+                  [[maybe_unused]] std::span<const Value> in) const override {
+    if constexpr (decomposes)
+      return op.decompose(builder, in);
+    else
+      lacks("decompose");
+  }
+
+  Op map_subgraphs(const std::function<Subgraph(const Subgraph&)>& change) const override {
+    T copy = op;
+    const auto map = [&]<class F>([[maybe_unused]] F& field) {
+      if constexpr (std::is_same_v<F, Subgraph>) field = change(field);
+    };
+    copy.visit_fields([&](auto&... field) { (map(field), ...); });
+    return copy;
+  }
+
+  T op;
+};
+
+}  // namespace WHIMBREL_PUBLIC whimbrel
