@@ -32,7 +32,8 @@ struct Dimensions {
   std::vector<int64_t> axes{};
   WHIMBREL_OPERATOR(Dimensions, values, shape, dtype, symbols, axes)
 
-  static constexpr Traits traits{.max_inputs = any_number, .reads_only_shapes = true};
+  static constexpr Traits traits{
+      .max_inputs = any_number, .reads_only_shapes = true, .any_rank = true};
   Type infer(const Inputs& in) const;
   std::vector<Dim> elements(const Inputs& in) const;
 };
@@ -112,7 +113,8 @@ struct Split {
   int64_t parts = 2;
   WHIMBREL_OPERATOR(Split, axis, parts)
 
-  static constexpr Traits traits{.max_inputs = 2, .shape_inputs = {1}, .moved_inputs = {0}};
+  static constexpr Traits traits{
+      .max_inputs = 2, .shape_inputs = {1}, .moved_inputs = {0}, .any_rank = true};
   size_t output_count() const { return static_cast<size_t>(parts); }
   std::vector<Type> infer(const Inputs& in) const;
   void evaluate(InTensors in, OutTensors out) const;
