@@ -1,0 +1,22 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(whimbrel_python NB_SUPPRESS_WARNINGS arrays.cpp module.cpp)
+target_link_libraries(whimbrel_python PRIVATE whimbrel)
+
+# The build folder holds a whole package, so that it can be imported without being installed.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/whimbrel)
+set_target_properties(whimbrel_python PROPERTIES
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
+file(MAKE_DIRECTORY ${package})
+file(GLOB files CONFIGURE_DEPENDS whimbrel/*.py* whimbrel/py.typed)
+foreach(file ${files})
+  cmake_path(GET file FILENAME name)
+  file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS whimbrel whimbrel_python LIBRARY DESTINATION whimbrel)
+endif()

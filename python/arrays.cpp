@@ -1,0 +1,153 @@
+#include "arrays.h"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+
+#include "whimbrel/error.h"
+
+namespace nb = nanobind;
+
+namespace whimbrel::python {
+namespace {
+
+nb::object helper(const char* name) { return nb::module_::import_("whimbrel._arrays").attr(name); }
+
+// Keeps an object's memory in place. The last tensor that uses it may die on any thread.
+struct View : Py_buffer {
+  View() : Py_buffer{} {}
+  View(const View&) = delete;
+  View& operator=(const View&) = delete;
+  ~View() {
+    const nb::gil_scoped_acquire gil;
+    PyBuffer_Release(this);
+  }
+};
+
+// The type of a format of the `struct` module, if it is a number in the machine's byte order.
+std::optional<DType> element_type(std::string_view format, size_t size) {
+  if (format.size() != 1) return std::nullopt;
+  const auto is_one_of = [&](std::string_view codes) {
+    return codes.find(format[0]) != std::string_view::npos;
+  };
+  const auto of_size = [&](std::initializer_list<DType> dtypes) -> std::optional<DType> {
+    const auto* found = std::ranges::find(dtypes, size, size_of);
+    return found == dtypes.end() ? std::nullopt : std::optional(*found);
+  };
+  if (is_one_of("efd")) return of_size({DType::f32, DType::f64, DType::f16});
+  if (is_one_of("bhilq")) return of_size({DType::i64, DType::i32, DType::i16, DType::i8});
+  if (is_one_of("BHILQ")) return of_size({DType::u8, DType::u16, DType::u32, DType::u64});
+  return is_one_of("?") ? of_size({DType::boolean}) : std::nullopt;
+}
+
+// No tensor if the object's memory cannot be used as it lies.
+Tensor in_place(nb::handle value) {
+  auto view = std::make_shared<View>();
+  if (PyObject_GetBuffer(value.ptr(), view.get(), PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
+    PyErr_Clear();
+    return {};
+  }
+  std::string_view format = view->format;
+  if (format.starts_with('<') || format.starts_with('=')) format.remove_prefix(1);
+  const std::optional<DType> dtype = element_type(format, view->itemsize);
+  const void* data = view->len == 0 ? nullptr : view->buf;
+  if (!dtype || reinterpret_cast<uintptr_t>(data) % size_of(*dtype) != 0) return {};
+  Extents shape;
+  for (int axis = 0; axis < view->ndim; ++axis) shape.push_back(view->shape[axis]);
+  return Tensor::borrow(*dtype, shape, data, std::move(view));
+}
+
+Tensor copy_strings(nb::handle array) {
+  Extents shape;
+  for (const nb::handle extent : array.attr("shape")) shape.push_back(nb::cast<int64_t>(extent));
+  Tensor tensor(DType::string, shape);
+  std::string* next = tensor.data<std::string>();
+  for (const nb::handle item : array.attr("flat")) {
+    if (nb::bytes bytes; nb::try_cast(item, bytes)) {
+      next->assign(bytes.c_str(), bytes.size());
+    } else if (!nb::try_cast(item, *next)) {
+      throw Error(ErrorCode::invalid, std::string("expected numbers or text, but found ") +
+                                          nb::inst_name(item).c_str());
+    }
+    ++next;
+  }
+  return tensor;
+}
+
+Tensor to_tensor(nb::handle value, DType expected) {
+  if (Tensor tensor = in_place(value)) return tensor;
+  const nb::object array = helper("contiguous")(value, to_string(expected));
+  if (Tensor tensor = in_place(array)) return tensor;
+
+  const nb::object dtype = array.attr("dtype");
+  const auto name = nb::cast<std::string>(dtype.attr("name"));
+  if (name == "bfloat16") {
+    const Tensor bits = in_place(array.attr("view")("u2"));
+    return {DType::bf16, bits.shape(), bits.buffer()};
+  }
+  if (nb::cast<std::string>(dtype.attr("kind")).find_first_of("OSTU") == 0) {
+    return copy_strings(array);
+  }
+  throw Error(ErrorCode::invalid, "expected " + to_string(expected) + ", but found " + name);
+}
+
+nb::dlpack::dtype dlpack_type(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  Code code = is_float(dtype) ? Code::Float : Code::Int;
+  if (is_unsigned(dtype) || dtype == DType::bf16) code = Code::UInt;
+  if (dtype == DType::boolean) code = Code::Bool;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+}
+
+nb::object string_array(const Tensor& tensor) {
+  nb::list items;
+  nb::list shape;
+  for (const std::string& item : tensor.values<std::string>()) items.append(to_str(item));
+  for (const int64_t extent : tensor.shape()) shape.append(extent);
+  return nb::module_::import_("numpy").attr("array")(items, "O").attr("reshape")(shape);
+}
+
+nb::object to_array(const Tensor& tensor) {
+  if (tensor.dtype() == DType::string) return string_array(tensor);
+  auto* kept = new Tensor(tensor);
+  const nb::capsule owner(kept, [](void* self) noexcept { delete static_cast<Tensor*>(self); });
+  std::array<size_t, max_rank> shape{};
+  std::ranges::copy(tensor.shape(), shape.begin());
+  nb::object array =
+      nb::cast(nb::ndarray<nb::numpy>(kept->bytes().data(), tensor.rank(), shape.data(), owner,
+                                      nullptr, dlpack_type(tensor.dtype())));
+  return tensor.dtype() == DType::bf16 ? array.attr("view")(numpy_dtype(DType::bf16)) : array;
+}
+
+}  // namespace
+
+Datum to_datum(nb::handle value, DType expected) {
+  if (value.is_none()) return {};
+  if (!nb::isinstance<nb::list>(value)) return to_tensor(value, expected);
+  Sequence sequence;
+  for (const nb::handle item : value) sequence.push_back(to_tensor(item, expected));
+  return sequence;
+}
+
+nb::object to_python(const Datum& datum) {
+  if (datum.empty()) return nb::none();
+  if (datum.is_tensor()) return to_array(datum.tensor());
+  nb::list arrays;
+  for (const Tensor& tensor : datum.sequence()) arrays.append(to_array(tensor));
+  return arrays;
+}
+
+nb::object numpy_dtype(DType dtype) { return helper("numpy_dtype")(to_string(dtype)); }
+
+nb::str to_str(std::string_view text) {
+  PyObject* result = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(result);
+}
+
+}  // namespace whimbrel::python

@@ -1,0 +1,29 @@
+"""The conversions that are not on the quick path, which the extension leaves to NumPy."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    """The NumPy type for an element type such as "f32"."""
+    if name == "bf16":
+        from ml_dtypes import bfloat16  # slow to import, and rarely needed
+
+        return np.dtype(bfloat16)
+    if name in ("bool", "string"):
+        return np.dtype(bool if name == "bool" else object)
+    return np.dtype(f"{name[0]}{int(name[1:]) // 8}")
+
+
+def contiguous(value: object, expected: str) -> NDArray[Any]:
+    """The value as a dense, aligned array in the machine's byte order.
+
+    Only a Python number takes the expected type, and only if that does not change its kind.
+    """
+    if isinstance(value, int | float):
+        return np.asarray(value, np.result_type(value, numpy_dtype(expected)))
+    array = np.asarray(value)
+    native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
+    return np.array(array, native, order="C", copy=None if array.flags.aligned else True)
