@@ -1,0 +1,131 @@
+#include "runtime/frame.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/run_step.h"
+
+namespace whimbrel {
+namespace {
+
+// Dropping a copy of the pointer orders this thread after the one that last let go of the buffer,
+// which reading the count alone would not.
+bool is_unshared(const std::shared_ptr<Buffer>& buffer) {
+  return buffer.use_count() == 1 && std::shared_ptr(buffer) != nullptr;
+}
+
+std::shared_ptr<Buffer> recycle(std::array<std::shared_ptr<Buffer>, 2>& buffers, size_t memory,
+                                size_t bytes, const Workspace& workspace) {
+  if (!is_unshared(buffers[0])) std::swap(buffers[0], buffers[1]);
+  std::shared_ptr<Buffer>& buffer = buffers[0];
+  if (!is_unshared(buffer) || buffer->size() < bytes || buffer->size() / 2 > bytes) {
+    buffer = nullptr;
+    buffer = workspace.allocate(memory, bytes);
+  }
+  return buffer;
+}
+
+void unshare(Datum& datum) {
+  if (datum.is_sequence()) {
+    Sequence copies = datum.sequence();
+    for (Tensor& tensor : copies) tensor = tensor.clone();
+    datum = std::move(copies);
+  } else if (datum.is_tensor() && !is_unshared(datum.tensor().buffer())) {
+    datum = datum.tensor().clone();
+  }
+}
+
+}  // namespace
+
+Frame::Frame(const Program& program)
+    : program_(program), values_(program.slots.size()), segments_(program.segments.size()) {
+  for (size_t i = 0; i < segments_.size(); ++i) {
+    const Step& first = program.steps[program.segments[i].first];
+    segments_[i].buffers.resize(program.segments[i].exports.size());
+    segments_[i].results.resize(first.outputs.size());
+    for (const Program& branch : first.branches) segments_[i].branches.emplace_back(branch);
+  }
+}
+
+void Frame::run(Workspace& workspace, std::span<Datum> outputs) {
+  try {
+    for (size_t i = 0; i < segments_.size(); ++i) {
+      const Segment& segment = program_.segments[i];
+      if (const Step& first = program_.steps[segment.first]; first.is_dynamic()) {
+        run_dynamic(first, segments_[i], workspace);
+      } else {
+        run_planned(segment, segments_[i], workspace);
+      }
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = value_of(program_.outputs[i]);
+  } catch (...) {
+    forget_values();
+    throw;
+  }
+  forget_values();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (program_.may_alias[i]) unshare(outputs[i]);
+  }
+}
+
+Datum Frame::value_of(SlotId slot) const {
+  if (slot == no_slot) return {};
+  return program_.slots[slot].is_constant ? program_.slots[slot].descriptor.constant
+                                          : values_[slot];
+}
+
+void Frame::run_planned(const Segment& segment, SegmentState& state, Workspace& workspace) {
+  std::vector<BoundPlan>& plans = state.plans;
+  auto found = std::ranges::find_if(
+      plans, [&](const BoundPlan& bound) { return bound.plan().holds_for(values_); });
+  if (found == plans.end()) {
+    if (plans.size() == bound_plans_per_segment) plans.pop_back();
+    found = plans.emplace(plans.end(), segment.plans->get(program_, segment, values_));
+  }
+  std::rotate(plans.begin(), found, found + 1);
+
+  const Plan& plan = plans.front().plan();
+  for (size_t i = 0; i < plan.exports.size(); ++i) {
+    const Operand& operand = plan.operands[plan.exports[i].operand];
+    values_[plan.exports[i].slot] =
+        Tensor(operand.dtype, operand.shape,
+               recycle(state.buffers[i], operand.memory, byte_size(operand.dtype, operand.shape),
+                       workspace));
+  }
+  plans.front().run(values_, workspace);
+}
+
+void Frame::run_dynamic(const Step& step, SegmentState& state, Workspace& workspace) {
+  const auto compute = [&] {
+    std::vector<Datum> arguments(step.inputs.size());
+    for (size_t i = 0; i < arguments.size(); ++i) arguments[i] = value_of(step.inputs[i]);
+    state.results = step.op.compute(arguments);
+    require(state.results.size() == step.outputs.size(), "expected {} results, but it gave {}",
+            step.outputs.size(), state.results.size());
+  };
+  const auto branch = [&] {
+    const Tensor condition = value_of(step.inputs[0]).tensor();
+    require(condition.size() == 1, "the condition must have one element, but is {}",
+            Type::of(condition));
+    Frame& taken = state.branches[*condition.data<bool>() ? 0 : 1];
+    for (size_t i = 1; i < step.inputs.size(); ++i) taken.input(i - 1) = value_of(step.inputs[i]);
+    taken.run(workspace, state.results);
+  };
+  if (step.branches.empty()) {
+    run_step(step, workspace.timings, compute, [] { return std::string(); });
+  } else {
+    within([&] { return to_string(step); }, branch);
+  }
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    values_[step.outputs[i]] = std::exchange(state.results[i], {});
+  }
+}
+
+void Frame::forget_values() {
+  for (const SlotId slot : program_.inputs) values_[slot] = {};
+  for (const Segment& segment : program_.segments) {
+    for (const SlotId slot : segment.exports) values_[slot] = {};
+  }
+}
+
+}  // namespace whimbrel

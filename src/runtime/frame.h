@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/bound_plan.h"
+#include "runtime/program.h"
+#include "runtime/workspace.h"
+
+namespace whimbrel {
+
+/// Runs one program for one context. It holds the values that cross between segments, the plans
+/// that the context has bound, and a frame for each branch.
+class Frame {
+ public:
+  explicit Frame(const Program& program);
+
+  /// Where the caller puts an input before `run`.
+  Datum& input(size_t index) { return values_[program_.inputs[index]]; }
+
+  /// The outputs share their buffers with nothing that is still in use. Afterwards the frame refers
+  /// to no input, even if the run fails.
+  void run(Workspace& workspace, std::span<Datum> outputs);
+
+ private:
+  static constexpr size_t bound_plans_per_segment = 8;
+
+  struct SegmentState {
+    std::vector<BoundPlan> plans;  // the latest first
+    // Two for each export, because the last run's result may still be in use, as state is.
+    std::vector<std::array<std::shared_ptr<Buffer>, 2>> buffers;
+    std::vector<Frame> branches;
+    std::vector<Datum> results;
+  };
+
+  Datum value_of(SlotId slot) const;
+  void run_planned(const Segment& segment, SegmentState& state, Workspace& workspace);
+  void run_dynamic(const Step& step, SegmentState& state, Workspace& workspace);
+  void forget_values();
+
+  const Program& program_;
+  std::vector<Datum> values_;  // by slot
+  std::vector<SegmentState> segments_;
+};
+
+}  // namespace whimbrel

@@ -1,0 +1,96 @@
+#include "runtime/interface.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/text.h"
+
+namespace whimbrel {
+namespace {
+
+bool fits(const Tensor& tensor, const Type& type) {
+  const auto may_be = [](const Dim& dim, int64_t extent) {
+    return !dim.is_constant() || dim.value() == extent;
+  };
+  return tensor && tensor.dtype() == type.dtype &&
+         (!type.shape.is_ranked() || std::ranges::equal(type.shape, tensor.shape(), may_be));
+}
+
+}  // namespace
+
+Interface::Interface(const Graph& graph) {
+  std::map<std::string, Axis> first_use;
+  for (const Value input : graph.inputs()) {
+    const size_t position = all_inputs_.size();
+    all_inputs_.push_back({input.name(), input.type()});
+    if (std::ranges::count(graph.states(), input.name(), &State::input) == 0) {
+      inputs.push_back(all_inputs_.back());
+    }
+    for (size_t axis = 0; axis < input.shape().rank() && input.type().is_tensor(); ++axis) {
+      if (!input.shape()[axis].is_symbol()) continue;
+      const auto [first, is_new] =
+          first_use.emplace(to_string(input.shape()[axis]), Axis{position, axis});
+      if (!is_new) ties_.push_back({first->second, {position, axis}});
+    }
+  }
+  for (size_t position = 0; position < graph.outputs().size(); ++position) {
+    const GraphOutput& output = graph.outputs()[position];
+    const auto state = std::ranges::find(graph.states(), output.name, &State::output);
+    if (state == graph.states().end()) {
+      outputs.push_back({output.name, output.value.type()});
+      output_positions.push_back(position);
+    } else {
+      const size_t input =
+          std::ranges::find(all_inputs_, state->input, &Port::name) - all_inputs_.begin();
+      states.push_back({input, position, state->initial});
+    }
+  }
+}
+
+void Interface::arrange(std::span<const NamedInput> given, std::span<const Datum*> arranged) const {
+  for (const NamedInput& input : given) {
+    const auto port = std::ranges::find(all_inputs_, input.name, &Port::name);
+    if (port == all_inputs_.end()) {
+      fail(
+          "there is no input \"{}\" (weights that a file lists as inputs are constants); the model "
+          "takes {}",
+          input.name, inputs.empty() ? "none" : join(inputs, ", ", [](const Port& known) {
+            return fmt::format("\"{}\" {}", known.name, known.type);
+          }));
+    }
+    const Datum*& place = arranged[port - all_inputs_.begin()];
+    require(place == nullptr, "input \"{}\" is given twice, or carries state", input.name);
+    place = &input.datum;
+  }
+  for (size_t position = 0; position < arranged.size(); ++position)
+    check(position, arranged[position]);
+  for (const Tie& tie : ties_) check(tie, arranged);
+}
+
+void Interface::check(size_t position, const Datum* datum) const {
+  const auto& [name, type] = all_inputs_[position];
+  if (datum == nullptr || datum->empty()) {
+    return require(type.optional, "input \"{}\" is missing: it must be {}", name, type);
+  }
+  require(datum->is_sequence() == (type.kind == Kind::sequence),
+          "input \"{}\" must be {}, but is a {}", name, type,
+          datum->is_sequence() ? "sequence" : "tensor");
+  for (const Tensor& tensor :
+       datum->is_sequence() ? std::span(datum->sequence()) : std::span(&datum->tensor(), 1)) {
+    if (!fits(tensor, type))
+      fail("input \"{}\" must be {}, but is {}", name, type, Type::of(tensor));
+    require(tensor.buffer()->host() != nullptr, "input \"{}\" must be on the host", name);
+  }
+}
+
+void Interface::check(const Tie& tie, std::span<const Datum*> arranged) const {
+  const auto [a, b] = tie;
+  const int64_t first = arranged[a.input]->tensor().shape()[a.axis];
+  const int64_t second = arranged[b.input]->tensor().shape()[b.axis];
+  require(first == second,
+          "\"{}\" is {} on axis {} of input \"{}\", but {} on axis {} of input \"{}\"",
+          all_inputs_[a.input].type.shape[a.axis], first, a.axis, all_inputs_[a.input].name, second,
+          b.axis, all_inputs_[b.input].name);
+}
+
+}  // namespace whimbrel

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "whimbrel/model.h"
+
+namespace whimbrel {
+
+/// What a model takes and gives, and the checks on what a caller brings.
+class Interface {
+ public:
+  /// A pair of positions among the graph's inputs and outputs.
+  struct StateLink {
+    size_t input;
+    size_t output;
+    Tensor initial;
+  };
+
+  explicit Interface(const Graph& graph);
+
+  /// Puts the caller's inputs at their positions among the graph's. Positions that carry state must
+  /// be filled already. Allocates nothing unless there is an error to report.
+  void arrange(std::span<const NamedInput> given, std::span<const Datum*> arranged) const;
+
+  std::vector<Port> inputs;  // without state, here and below
+  std::vector<Port> outputs;
+  std::vector<size_t> output_positions;
+  std::vector<StateLink> states;
+
+ private:
+  struct Axis {
+    size_t input;
+    size_t axis;
+  };
+  /// Two axes that have the same symbol, which rewrites rely on.
+  struct Tie {
+    Axis first;
+    Axis second;
+  };
+
+  void check(size_t position, const Datum* datum) const;
+  void check(const Tie& tie, std::span<const Datum*> arranged) const;
+
+  std::vector<Port> all_inputs_;
+  std::vector<Tie> ties_;
+};
+
+}  // namespace whimbrel

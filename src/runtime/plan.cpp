@@ -1,0 +1,226 @@
+// Planning infers the segment again with concrete shapes. What follows from shapes alone is
+// computed now; views share their input's place; the rest gets tasks and places in the arena.
+
+#include "runtime/plan.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "core/check.h"
+#include "runtime/arena_layout.h"
+#include "runtime/program.h"
+
+namespace whimbrel {
+namespace {
+
+using Place = Operand::Place;
+
+// A plan keeps what it computes, so anything larger is left to the runs.
+constexpr size_t max_planned_bytes = size_t{1} << 20;
+
+// What planning has found out about a slot.
+struct Entry {
+  Descriptor descriptor;
+  Operand operand;
+  Entry* owner = this;  // of its storage: another entry, for a view
+  size_t last_read = 0;
+  bool is_live = false;  // holds a block of the arena
+
+  size_t bytes() const { return byte_size(operand.dtype, operand.shape); }
+};
+
+class Planner {
+ public:
+  Planner(const Program& program, const Segment& segment, std::span<const Datum> values)
+      : program_(program) {
+    for (const SlotId slot : segment.inputs) add_input(slot, values[slot].tensor());
+    for (size_t index = segment.first; index < segment.last; ++index) {
+      const Step& step = program.steps[index];
+      within([&] { return to_string(step); }, [&] { add_step(step); });
+    }
+    for (const SlotId slot : segment.exports) add_export(slot);
+    for (size_t position = 0; position < plan_.steps.size(); ++position) lay_out(position);
+    for (Export& exported : plan_.exports) exported.operand = add_operand(entry(exported.slot));
+    for (const ArenaLayout& arena : arenas_) plan_.arena_bytes.push_back(arena.size());
+  }
+
+  Plan take() { return std::move(plan_); }
+
+ private:
+  Entry& define(SlotId slot, Descriptor descriptor, Place place) {
+    Entry& result = entries_[slot];
+    result.operand = {.place = place,
+                      .dtype = descriptor.type.dtype,
+                      .shape = descriptor.type.shape.extents(),
+                      .contents = place == Place::constant ? descriptor.constant : Tensor(),
+                      .memory = program_.slots[slot].memory,
+                      .slot = slot};
+    if (result.operand.memory != host_memory) descriptor.constant = {};
+    result.descriptor = std::move(descriptor);
+    return result;
+  }
+
+  Entry& entry(SlotId slot) {
+    if (const auto known = entries_.find(slot); known != entries_.end()) return known->second;
+    const Descriptor& constant = program_.slots[slot].descriptor;
+    return define(slot, constant, constant.constant ? Place::constant : Place::nowhere);
+  }
+
+  void add_input(SlotId slot, const Tensor& tensor) {
+    const Tensor contents = program_.slots[slot].decides_shapes ? tensor.clone() : Tensor();
+    plan_.conditions.push_back({slot, tensor.shape(), contents});
+    define(slot, {Type::of(tensor), contents}, Place::frame);
+  }
+
+  bool is_computed_now(const Step& step, const std::vector<Descriptor>& outputs) {
+    const auto is_known = [&](SlotId slot) {
+      return slot == no_slot || entry(slot).descriptor.constant;
+    };
+    if (!program_.slots[step.outputs[0]].from_shapes ||
+        !std::ranges::all_of(step.inputs, is_known)) {
+      return false;
+    }
+    const auto decides_shapes = [&](SlotId slot) { return program_.slots[slot].decides_shapes; };
+    const auto is_small = [](const Descriptor& output) {
+      return byte_size(output.type.dtype, output.type.shape.extents()) <= max_planned_bytes;
+    };
+    return std::ranges::any_of(step.outputs, decides_shapes) ||
+           std::ranges::all_of(outputs, is_small);
+  }
+
+  void compute_now(const Step& step, std::vector<Descriptor>& outputs) {
+    std::vector<Tensor> arguments;
+    for (const SlotId slot : step.inputs) {
+      arguments.push_back(slot == no_slot ? Tensor() : entry(slot).descriptor.constant);
+    }
+    const std::vector<Tensor> results = evaluate(step.op, arguments);
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i].constant = results[i];
+  }
+
+  void add_step(const Step& step) {
+    std::vector<const Descriptor*> inputs;
+    for (const SlotId slot : step.inputs) {
+      inputs.push_back(slot == no_slot ? nullptr : &entry(slot).descriptor);
+    }
+    std::vector<Descriptor> outputs = step.op.infer(Inputs(inputs));
+    const auto is_known = [&] {
+      return step.memory == host_memory &&
+             std::ranges::all_of(outputs, [](const Descriptor& output) {
+               return static_cast<bool>(output.constant);
+             });
+    };
+    if (!is_known() && is_computed_now(step, outputs)) compute_now(step, outputs);
+
+    const Place place = is_known() ? Place::constant : Place::arena;
+    std::vector<Type> types;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      types.push_back(outputs[i].type);
+      if (place == Place::arena) outputs[i] = {types[i]};
+      define(step.outputs[i], std::move(outputs[i]), place);
+    }
+    const auto is_empty = [](const Type& type) { return type.shape.product() == 0; };
+    if (place == Place::constant || std::ranges::all_of(types, is_empty)) return;
+
+    std::unique_ptr<Task> task;
+    if (step.workload) task = step.workload->plan({step.op, Inputs(inputs), types});
+    if (!task || task->is_view) {
+      entry(step.outputs[0]).owner = entry(step.inputs[0]).owner;
+      return;
+    }
+    for (const SlotId slot : step.inputs) {
+      if (slot != no_slot) entry(slot).owner->last_read = plan_.steps.size();
+    }
+    plan_.steps.push_back({&step, std::move(task)});
+  }
+
+  // An export is computed straight into its own buffer, unless its storage is spoken for.
+  void add_export(SlotId slot) {
+    Operand& storage = entry(slot).owner->operand;
+    const bool is_copied = storage.place != Place::arena;
+    if (!is_copied) {
+      storage.place = Place::frame;
+      storage.slot = slot;
+    }
+    plan_.exports.push_back({.slot = slot, .is_copied = is_copied});
+  }
+
+  ArenaLayout& arena(size_t memory) {
+    arenas_.resize(std::max(arenas_.size(), memory + 1));
+    return arenas_[memory];
+  }
+
+  // An input whose block the first output may take over.
+  Entry* overwritten_by(const PlannedStep& planned, size_t position) {
+    const Step& step = *planned.step;
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      if (step.inputs[i] == no_slot || !planned.task->overwritable.contains(i)) continue;
+      Entry* owner = entry(step.inputs[i]).owner;
+      const auto shares_it = [&](SlotId slot) {
+        return slot != no_slot && entry(slot).owner == owner;
+      };
+      if (owner->is_live && owner->last_read == position &&
+          owner->bytes() == entry(step.outputs[0]).bytes() &&
+          std::ranges::count_if(step.inputs, shares_it) == 1) {
+        return owner;
+      }
+    }
+    return nullptr;
+  }
+
+  void lay_out(size_t position) {
+    PlannedStep& planned = plan_.steps[position];
+    const Step& step = *planned.step;
+    for (const SlotId slot : step.outputs) {
+      Entry& output = entry(slot);
+      if (output.operand.place != Place::arena) continue;
+      Entry* reused = slot == step.outputs[0] ? overwritten_by(planned, position) : nullptr;
+      output.operand.offset = reused != nullptr ? reused->operand.offset
+                                                : arena(output.operand.memory).take(output.bytes());
+      output.is_live = true;
+      if (reused != nullptr) reused->is_live = false;
+    }
+    const size_t scratch_bytes = planned.task->scratch_bytes;
+    const size_t scratch_offset = arena(step.memory).take(scratch_bytes);
+    arena(step.memory).give_back(scratch_offset, scratch_bytes);
+
+    planned.first_operand = plan_.operands.size();
+    for (const auto* slots : {&step.inputs, &step.outputs}) {
+      for (const SlotId slot : *slots) {
+        if (slot == no_slot) {
+          plan_.operands.emplace_back();
+          continue;
+        }
+        add_operand(entry(slot));
+        Entry& owner = *entry(slot).owner;
+        if (owner.last_read <= position && std::exchange(owner.is_live, false)) {
+          arena(owner.operand.memory).give_back(owner.operand.offset, owner.bytes());
+        }
+      }
+    }
+    plan_.operands.push_back({.place = Place::arena,
+                              .shape = {static_cast<int64_t>(scratch_bytes)},
+                              .memory = step.memory,
+                              .offset = scratch_offset});
+  }
+
+  size_t add_operand(const Entry& of) {
+    Operand& operand = plan_.operands.emplace_back(of.owner->operand);
+    operand.shape = of.operand.shape;
+    if (operand.place == Place::arena) arena(operand.memory);
+    return plan_.operands.size() - 1;
+  }
+
+  const Program& program_;
+  Plan plan_;
+  std::unordered_map<SlotId, Entry> entries_;
+  std::vector<ArenaLayout> arenas_;
+};
+
+}  // namespace
+
+Plan make_plan(const Program& program, const Segment& segment, std::span<const Datum> values) {
+  return Planner(program, segment, values).take();
+}
+
+}  // namespace whimbrel
