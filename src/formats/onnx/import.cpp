@@ -1,0 +1,122 @@
+// The model as a whole: what it needs that we lack, and its inputs and outputs.
+
+#include "formats/onnx/import.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+#include <string>
+
+#include "core/text.h"
+#include "formats/onnx/scope.h"
+#include "formats/onnx/translation.h"
+#include "formats/onnx/wire.h"
+
+namespace whimbrel::onnx {
+namespace {
+
+using Functions = std::set<std::pair<std::string_view, std::string_view>>;
+
+void count_unsupported(const GraphProto& graph, const Functions& functions,
+                       std::map<std::string, size_t>& counts) {
+  for (const NodeProto& node : graph.nodes) {
+    const bool is_function = functions.contains({node.domain, node.op_type});
+    if (is_function || !node.domain.empty() || find_translator(node.op_type) == nullptr) {
+      ++counts[fmt::format("{}{}{}{}", is_function ? "the local function " : "", node.domain,
+                           node.domain.empty() ? "" : ".", node.op_type)];
+    }
+    for (const AttributeProto& attribute : node.attributes) {
+      if (attribute.graph) count_unsupported(*attribute.graph, functions, counts);
+    }
+  }
+}
+
+void check_support(const ModelProto& model) {
+  std::map<std::string, size_t> counts;
+  count_unsupported(model.graph, {model.functions.begin(), model.functions.end()}, counts);
+  if (!counts.empty()) {
+    fail(ErrorCode::unsupported, "unsupported operators: {}",
+         join(counts, ", ", [](const auto& entry) {
+           const auto& [name, count] = entry;
+           return fmt::format("{} ({} node{})", name, count, count == 1 ? "" : "s");
+         }));
+  }
+  if (!model.opset) refuse_encoding("it names no opset");
+  if (*model.opset < oldest_opset || *model.opset > newest_opset) {
+    fail(ErrorCode::unsupported, "the model uses opset {}, but only {} to {} are supported",
+         *model.opset, oldest_opset, newest_opset);
+  }
+}
+
+// Axes of one name have one extent, so those without a real name each need a name of their own.
+class Symbols {
+ public:
+  explicit Symbols(const GraphProto& graph) {
+    for (const ValueInfoProto& input : graph.inputs) {
+      if (!input.type.shape) continue;
+      for (const DimensionProto& dimension : *input.type.shape) taken_.emplace(dimension.name);
+    }
+  }
+
+  Dim to_dim(const DimensionProto& dimension, std::string_view input, size_t axis) {
+    constexpr std::array placeholders{"", "?", "*", "-1", "None", "none", "unk", "unknown"};
+    if (dimension.value >= 0) return dimension.value;
+    if (std::ranges::find(placeholders, dimension.name) == placeholders.end()) {
+      return Dim::symbol(std::string(dimension.name));
+    }
+    std::string name = fmt::format("{}_{}", input, axis);
+    while (!taken_.insert(name).second) name += '_';
+    return Dim::symbol(name);
+  }
+
+ private:
+  std::set<std::string> taken_;
+};
+
+Type to_type(const ValueInfoProto& input, Symbols& symbols) {
+  std::span<const TypeProto::Wrapper> wrappers = input.type.wrappers;
+  const auto unwrap = [&](TypeProto::Wrapper wrapper) {
+    const bool found = !wrappers.empty() && wrappers.front() == wrapper;
+    if (found) wrappers = wrappers.subspan(1);
+    return found;
+  };
+  Type type{.shape = Shape::unranked()};
+  type.optional = unwrap(TypeProto::Wrapper::optional);
+  if (unwrap(TypeProto::Wrapper::sequence)) type.kind = Kind::sequence;
+  if (!wrappers.empty()) {
+    fail(ErrorCode::unsupported, "maps, sparse tensors and nested sequences are not supported");
+  }
+  type.dtype = to_dtype(input.type.element_type);
+  if (!input.type.shape) return type;
+
+  std::vector<Dim> dims;
+  for (const DimensionProto& dimension : *input.type.shape) {
+    // A symbol is one extent for the whole run, which the tensors of a sequence need not share.
+    const bool varies = !type.is_tensor() && dimension.value < 0;
+    dims.push_back(varies ? Dim::unknown() : symbols.to_dim(dimension, input.name, dims.size()));
+  }
+  return type.with_shape(std::move(dims));
+}
+
+}  // namespace
+
+Graph import_model(const ModelProto& model, TensorReader& tensors) {
+  check_support(model);
+  require(!model.graph.outputs.empty(), "the model has no outputs");
+
+  Graph graph;
+  Scope scope(model.graph, graph, tensors, *model.opset);
+  Symbols symbols(model.graph);
+  for (const ValueInfoProto& input : model.graph.inputs) {
+    if (scope.is_initializer(input.name)) continue;
+    Type type = within([&] { return fmt::format("input \"{}\"", input.name); },
+                       [&] { return to_type(input, symbols); });
+    scope.define(input.name, graph.add_input(std::string(input.name), std::move(type)));
+  }
+  scope.import_as_whole_graph();
+  for (const auto& [key, value] : model.metadata) graph.metadata().emplace(key, value);
+  return graph;
+}
+
+}  // namespace whimbrel::onnx

@@ -1,0 +1,214 @@
+// Arithmetic, logic, casts and activations.
+
+#include <array>
+#include <limits>
+
+#include "formats/onnx/translation.h"
+#include "whimbrel/ops/activation.h"
+
+namespace whimbrel::onnx {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+// For operators that are too rare to deserve a name of their own.
+template <Expression (*Define)(Translation&, Element)>
+Results unary(Translation& t) {
+  return t.add(Formula{Define(t, Expression::input(0))}, {t.input(0)});
+}
+
+template <Operator T>
+Value combine(Translation& t) {
+  Value result = t.input(0);
+  for (size_t i = 1; i < t.node().inputs.size(); ++i) result = t.add(T{}, {result, t.input(i)});
+  return result;
+}
+
+template <Operator T>
+Results variadic(Translation& t) {
+  return combine<T>(t);
+}
+
+Results mean(Translation& t) {
+  const Value sum = combine<Add>(t);
+  return t.add(Div{}, {sum, t.scalar(static_cast<double>(t.node().inputs.size()), sum)});
+}
+
+// The exponent may have another type than the base, which the result keeps.
+Results power(Translation& t) {
+  const Value base = t.input(0);
+  const Value exponent = t.input(1);
+  const bool base_type_serves = base.dtype() == exponent.dtype() || base.dtype() == DType::f32 ||
+                                (is_integer(base.dtype()) && is_integer(exponent.dtype()));
+  const DType common = base_type_serves ? base.dtype() : DType::f64;
+  return t.cast(t.add(Pow{}, {t.cast(base, common), t.cast(exponent, common)}), base.dtype());
+}
+
+Results modulo(Translation& t) {
+  if (!is_integer(t.input(0).dtype())) refuse("a remainder of floating-point numbers");
+  const Expression a = Expression::input(0);
+  const Expression b = Expression::input(1);
+  const Expression rest = a - a / b * b;
+  const Expression signs_differ = select(b < 0, 0 < rest, rest < 0);
+  return t.add(Formula{t.flag("fmod") ? rest : select(signs_differ, rest + b, rest)},
+               {t.input(0), t.input(1)});
+}
+
+Results cast_to(Translation& t, DType dtype) {
+  // These concern only 8-bit floats, which are refused.
+  t.ignore("saturate");
+  t.ignore("round_mode");
+  return t.cast(t.input(0), dtype);
+}
+
+Results cast(Translation& t) { return cast_to(t, to_dtype(t.integer("to"))); }
+
+Results cast_like(Translation& t) { return cast_to(t, t.input(1).dtype()); }
+
+Results clip(Translation& t) {
+  Value x = t.input(0);
+  if (t.opset() < 11)
+    return t.add(Clip{t.number("min", -infinity), t.number("max", infinity)}, {x});
+
+  const Value low = t.as_scalar(t.optional_input(1));
+  const Value high = t.as_scalar(t.optional_input(2));
+  if (is_float(x.dtype()) && (!low || low.constant()) && (!high || high.constant())) {
+    return t.add(Clip{low ? low.constant().number_at(0) : -infinity,
+                      high ? high.constant().number_at(0) : infinity},
+                 {x});
+  }
+  if (low) x = t.add(Max{}, {x, low});
+  return high ? t.add(Min{}, {x, high}) : x;
+}
+
+Results leaky_relu(Translation& t) {
+  return t.add(LeakyRelu{t.number("alpha", 0.01F)}, t.inputs());
+}
+
+Results elu(Translation& t) { return t.add(Elu{t.number("alpha", 1)}, t.inputs()); }
+
+Results hard_sigmoid(Translation& t) {
+  return t.add(HardSigmoid{t.number("alpha", 0.2F), t.number("beta", 0.5F)}, t.inputs());
+}
+
+Results gelu(Translation& t) {
+  return t.add(Gelu{t.choice("approximate", {"none", "tanh"}) == 1}, {t.input(0)});
+}
+
+Results swish(Translation& t) {
+  const double alpha = t.number("alpha", 1);
+  const Expression x = Expression::input(0);
+  return t.add(alpha == 1 ? Op(Silu{}) : Formula{x * Sigmoid::formula(alpha * x)}, {t.input(0)});
+}
+
+template <Results (*Activation)(Translation&)>
+Results gated(Translation& t) {
+  return t.add(Mul{}, {Activation(t).values[0], t.input(1)});
+}
+
+Expression selu(Translation& t, Element x) {
+  return t.number("gamma", 1.05070102F) * Elu{t.number("alpha", 1.67326319F)}.formula(x);
+}
+
+Expression celu(Translation& t, Element x) {
+  const double alpha = t.number("alpha", 1);
+  return maximum(x, 0) + minimum(alpha * (exp(x / alpha) - 1), 0);
+}
+
+Expression thresholded_relu(Translation& t, Element x) {
+  return select(t.number("alpha", 1) < x, x, 0);
+}
+
+Expression shrink(Translation& t, Element x) {
+  if (!is_float(t.input(0).dtype())) refuse("shrinking integers");
+  const double bias = t.number("bias", 0);
+  const double limit = t.number("lambd", 0.5F);
+  return select(x < -limit, x + bias, select(limit < x, x - bias, 0));
+}
+
+Expression is_infinite(Translation& t, Element x) {
+  const Expression positive = t.flag("detect_positive", true) ? equal(x, infinity) : x < x;
+  return t.flag("detect_negative", true) ? Or::formula(positive, equal(x, -infinity)) : positive;
+}
+
+Expression mish(Translation& /*t*/, Element x) { return x * tanh(Softplus::formula(x)); }
+Expression softsign(Translation& /*t*/, Element x) { return x / (1 + abs(x)); }
+Expression sign(Translation& /*t*/, Element x) { return select(0 < x, 1, select(x < 0, -1, x)); }
+Expression tangent(Translation& /*t*/, Element x) { return sin(x) / cos(x); }
+
+// The square of exp(|x| / 2) would overflow before the result does, were it not halved first.
+Expression hyperbolic_cosine(Translation& /*t*/, Element x) {
+  const Expression root = exp(abs(x) * 0.5);
+  return root * 0.5 * root + 0.5 / root / root;
+}
+
+Expression hyperbolic_sine(Translation& t, Element x) { return tanh(x) * hyperbolic_cosine(t, x); }
+
+constexpr auto translators = std::to_array<Translator>({
+    {"Abs", direct<Abs>},
+    {"Add", direct<Add>},
+    {"And", direct<And>},
+    {"Cast", cast},
+    {"CastLike", cast_like},
+    {"Ceil", direct<Ceil>},
+    {"Celu", unary<celu>},
+    {"Clip", clip},
+    {"Cos", direct<Cos>},
+    {"Cosh", unary<hyperbolic_cosine>},
+    {"Div", direct<Div>},
+    {"Elu", elu},
+    {"Equal", direct<Equal>},
+    {"Erf", direct<Erf>},
+    {"Exp", direct<Exp>},
+    {"Floor", direct<Floor>},
+    {"GeGLU", gated<gelu>},
+    {"Gelu", gelu},
+    {"Greater", direct<Greater>},
+    {"GreaterOrEqual", direct<GreaterOrEqual>},
+    {"HardSigmoid", hard_sigmoid},
+    {"HardSwish", direct<HardSwish>},
+    {"IsInf", unary<is_infinite>},
+    {"IsNaN", direct<IsNaN>},
+    {"LeakyRelu", leaky_relu},
+    {"Less", direct<Less>},
+    {"LessOrEqual", direct<LessOrEqual>},
+    {"Log", direct<Log>},
+    {"Max", variadic<Max>},
+    {"Mean", mean},
+    {"Min", variadic<Min>},
+    {"Mish", unary<mish>},
+    {"Mod", modulo},
+    {"Mul", direct<Mul>},
+    {"Neg", direct<Neg>},
+    {"Not", direct<Not>},
+    {"Or", direct<Or>},
+    {"PRelu", direct<PRelu>},
+    {"Pow", power},
+    {"Reciprocal", direct<Reciprocal>},
+    {"Relu", direct<Relu>},
+    {"Round", direct<Round>},
+    {"Selu", unary<selu>},
+    {"Shrink", unary<shrink>},
+    {"Sigmoid", direct<Sigmoid>},
+    {"Sign", unary<sign>},
+    {"Sin", direct<Sin>},
+    {"Sinh", unary<hyperbolic_sine>},
+    {"Softplus", direct<Softplus>},
+    {"Softsign", unary<softsign>},
+    {"Sqrt", direct<Sqrt>},
+    {"Sub", direct<Sub>},
+    {"Sum", variadic<Add>},
+    {"SwiGLU", gated<swish>},
+    {"Swish", swish},
+    {"Tan", unary<tangent>},
+    {"Tanh", direct<Tanh>},
+    {"ThresholdedRelu", unary<thresholded_relu>},
+    {"Where", direct<Where>},
+    {"Xor", direct<Xor>},
+});
+
+}  // namespace
+
+std::span<const Translator> elementwise_translators() { return translators; }
+
+}  // namespace whimbrel::onnx

@@ -1,0 +1,221 @@
+// Constants, shapes and the movement of elements. Over the opsets, many of their attributes have
+// become inputs.
+
+#include <array>
+
+#include "core/strides.h"
+#include "formats/onnx/translation.h"
+#include "whimbrel/ops/math.h"
+#include "whimbrel/ops/shape.h"
+
+namespace whimbrel::onnx {
+namespace {
+
+using AttributeType = AttributeProto::Type;
+
+Tensor constant_contents(Translation& t) {
+  if (Tensor tensor = t.tensor("value")) return tensor;
+  if (const auto* a = t.attribute("value_float", AttributeType::number))
+    return Tensor::scalar(a->number);
+  if (const auto* a = t.attribute("value_floats", AttributeType::numbers))
+    return Tensor::of(a->numbers);
+  if (const auto* a = t.attribute("value_int", AttributeType::integer))
+    return Tensor::scalar(a->integer);
+  if (const auto* a = t.attribute("value_ints", AttributeType::integers))
+    return Tensor::of(a->integers);
+  if (const auto* a = t.attribute("value_string", AttributeType::text))
+    return Tensor::scalar(std::string(a->text));
+  if (const auto* a = t.attribute("value_strings", AttributeType::texts)) {
+    return Tensor::of(std::vector<std::string>(a->texts.begin(), a->texts.end()));
+  }
+  require(!t.node().attributes.empty(), "it has no value");
+  refuse(fmt::format("the attribute \"{}\"", t.node().attributes[0].name));
+}
+
+Results constant(Translation& t) { return t.builder().constant(constant_contents(t)); }
+
+Results constant_of_shape(Translation& t) {
+  const Tensor value = t.tensor("value");
+  const Value fill = t.builder().constant(value ? value.reshaped({}) : Tensor::scalar(0.0F));
+  return t.add(Expand{}, {fill, t.input(0)});
+}
+
+Results identity(Translation& t) { return t.input(0); }
+
+Results shape(Translation& t) {
+  return t.add(ShapeOf{t.integer("start", 0), t.integer("end", INT64_MAX)}, t.inputs());
+}
+
+Results size(Translation& t) {
+  return t.as_scalar(t.add(ShapeOf{}, {t.add(Reshape{}, {t.input(0), t.list({-1})})}));
+}
+
+Results range(Translation& t) {
+  t.ignore("stash_type");  // elements are computed one by one, not by repeated addition
+  return t.add(Range{},
+               {t.as_scalar(t.input(0)), t.as_scalar(t.input(1)), t.as_scalar(t.input(2))});
+}
+
+Results reshape(Translation& t) { return t.add(Reshape{t.flag("allowzero")}, t.inputs()); }
+
+Results flatten(Translation& t) { return t.add(Flatten{t.integer("axis", 1)}, t.inputs()); }
+
+Results squeeze(Translation& t) {
+  if (t.opset() < 13) return t.add(Squeeze{t.integers("axes")}, {t.input(0)});
+  const std::optional<std::vector<int64_t>> axes = t.constant_integers(1, "axes");
+  if (axes && axes->empty()) return t.input(0);
+  return t.add(axes ? Squeeze{*axes} : Squeeze{}, {t.input(0)});
+}
+
+Results unsqueeze(Translation& t) {
+  const std::optional<std::vector<int64_t>> axes =
+      t.opset() < 13 ? t.required("axes", AttributeType::integers).integers
+                     : t.constant_integers(1, "axes");
+  require(axes.has_value(), "the axes are missing");
+  return t.add(Unsqueeze{*axes}, {t.input(0)});
+}
+
+Results transpose(Translation& t) { return t.add(Transpose{t.integers("perm")}, t.inputs()); }
+
+Results concat(Translation& t) { return t.add(Concat{t.integer("axis")}, t.inputs()); }
+
+Results split(Translation& t) {
+  const Split op{t.integer("axis", 0), std::ssize(t.node().outputs)};
+  const int64_t declared = t.integer("num_outputs", op.parts);
+  require(declared == op.parts, "\"num_outputs\" is {}, but it has {}", declared, op.parts);
+  if (t.opset() >= 13) return t.builder().add_node(op, t.inputs());
+  const std::vector<int64_t> extents = t.integers("split");
+  return t.builder().add_node(op, {t.input(0), extents.empty() ? Value() : t.list(extents)});
+}
+
+Results slice(Translation& t) {
+  if (t.opset() < 10) {
+    return t.add(Slice{t.integers("axes")},
+                 {t.input(0), t.list(t.required("starts", AttributeType::integers).integers),
+                  t.list(t.required("ends", AttributeType::integers).integers)});
+  }
+  const std::vector<int64_t> none;
+  return t.add(Slice{t.constant_integers(3, "axes").value_or(none),
+                     t.constant_integers(4, "steps").value_or(none)},
+               {t.input(0), t.input(1), t.input(2)});
+}
+
+// Amounts for every axis, picked from those for `axes` and a zero.
+Value spread_pads(Translation& t, Value pads, const std::vector<int64_t>& axes, size_t rank) {
+  const int64_t count = std::ssize(axes);
+  require(may_equal(pads.shape(), {2 * count}), "{} axes need {} pads, but there are {}", count,
+          2 * count, pads.shape());
+  std::vector<int64_t> picks(2 * rank, 2 * count);
+  for (int64_t i = 0; i < count; ++i) {
+    const size_t axis = resolve_axis(axes[i], rank);
+    require(picks[axis] == 2 * count, "axis {} is listed twice", axis);
+    picks[axis] = i;
+    picks[rank + axis] = count + i;
+  }
+  return t.add(Gather{}, {t.add(Concat{}, {pads, t.list({0})}), t.list(picks)});
+}
+
+Results pad(Translation& t) {
+  constexpr std::array modes{PadMode::constant, PadMode::reflect, PadMode::edge, PadMode::wrap};
+  const Pad op{modes[t.choice("mode", {"constant", "reflect", "edge", "wrap"})]};
+  const Value x = t.input(0);
+  if (t.opset() < 11) {
+    return t.add(op, {x, t.list(t.required("pads", AttributeType::integers).integers),
+                      t.scalar(t.number("value", 0), x)});
+  }
+  const std::optional<std::vector<int64_t>> axes = t.constant_integers(3, "axes");
+  const Value pads = axes ? spread_pads(t, t.input(1), *axes, known_rank(x)) : t.input(1);
+  return t.add(op, {x, pads, t.as_scalar(t.optional_input(2))});
+}
+
+template <Operator T>
+Results gather(Translation& t) {
+  return t.add(T{t.integer("axis", 0)}, t.inputs());
+}
+
+Results gather_nd(Translation& t) {
+  return t.add(GatherND{t.integer("batch_dims", 0)}, t.inputs());
+}
+
+// Each axis gets a new one before it, which is expanded and then merged with it.
+Results tile(Translation& t) {
+  Value x = t.input(0);
+  const Value repeats = t.input(1);
+  const int64_t rank = known_rank(x);
+  require(may_equal(repeats.shape(), {rank}), "{} needs {} repeats, but there are {}", x.type(),
+          rank, repeats.shape());
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const Value count = t.add(Gather{}, {repeats, t.list({axis})});
+    if (count.constant() && count.constant().integer_at(0) == 1) continue;
+    const Value spread = t.add(Concat{}, {count, t.list(std::vector<int64_t>(rank - axis, 1))});
+    const Value copies = t.add(Expand{}, {t.add(Unsqueeze{{axis}}, {x}), spread});
+    const Value extent = t.add(Mul{}, {t.add(ShapeOf{axis, axis + 1}, {x}), count});
+    const Value merged =
+        t.add(Concat{}, {t.add(ShapeOf{0, axis}, {x}), extent, t.add(ShapeOf{axis + 1}, {x})});
+    x = t.add(Reshape{.allow_zero = true}, {copies, merged});
+  }
+  return x;
+}
+
+// DepthToSpace and SpaceToDepth are inverses. Each splits [n, c, h, w] into six axes, reorders
+// them, and merges them into four.
+template <bool ToSpace>
+Results move_blocks(Translation& t) {
+  const Value x = t.input(0);
+  const int64_t side = t.integer("blocksize");
+  require(side > 0 && side <= INT32_MAX, "\"blocksize\" is {}", side);
+  require(known_rank(x) == 4, "the input {} must have four axes", x.type());
+  const bool block_first = t.choice("mode", {"DCR", "CRD"}) == 0;
+
+  const auto extent = [&](int64_t axis) { return t.add(ShapeOf{axis, axis + 1}, {x}); };
+  const auto times = [&](Value a, int64_t b) { return t.add(Mul{}, {a, t.list({b})}); };
+  const auto over = [&](Value a, int64_t b) { return t.add(Div{}, {a, t.list({b})}); };
+  const auto view = [&](Value value, const std::vector<Value>& extents) {
+    return t.add(Reshape{.allow_zero = true}, {value, t.add(Concat{}, extents)});
+  };
+  const Value n = extent(0);
+  const Value c = ToSpace ? over(extent(1), side * side) : extent(1);
+  const Value h = ToSpace ? extent(2) : over(extent(2), side);
+  const Value w = ToSpace ? extent(3) : over(extent(3), side);
+  const Value b = t.list({side});
+  if (ToSpace) {
+    const Value blocks = block_first ? view(x, {n, b, b, c, h, w}) : view(x, {n, c, b, b, h, w});
+    const Transpose order =
+        block_first ? Transpose{{0, 3, 4, 1, 5, 2}} : Transpose{{0, 1, 4, 2, 5, 3}};
+    return view(t.add(order, {blocks}), {n, c, times(h, side), times(w, side)});
+  }
+  const Transpose order =
+      block_first ? Transpose{{0, 3, 5, 1, 2, 4}} : Transpose{{0, 1, 3, 5, 2, 4}};
+  return view(t.add(order, {view(x, {n, c, h, b, w, b})}), {n, times(c, side * side), h, w});
+}
+
+constexpr auto translators = std::to_array<Translator>({
+    {"Concat", concat},
+    {"Constant", constant},
+    {"ConstantOfShape", constant_of_shape},
+    {"DepthToSpace", move_blocks<true>},
+    {"Expand", direct<Expand>},
+    {"Flatten", flatten},
+    {"Gather", gather<Gather>},
+    {"GatherElements", gather<GatherElements>},
+    {"GatherND", gather_nd},
+    {"Identity", identity},
+    {"Pad", pad},
+    {"Range", range},
+    {"Reshape", reshape},
+    {"Shape", shape},
+    {"Size", size},
+    {"Slice", slice},
+    {"SpaceToDepth", move_blocks<false>},
+    {"Split", split},
+    {"Squeeze", squeeze},
+    {"Tile", tile},
+    {"Transpose", transpose},
+    {"Unsqueeze", unsqueeze},
+});
+
+}  // namespace
+
+std::span<const Translator> shape_translators() { return translators; }
+
+}  // namespace whimbrel::onnx

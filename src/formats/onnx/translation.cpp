@@ -1,0 +1,163 @@
+#include "formats/onnx/translation.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/text.h"
+#include "whimbrel/ops/math.h"
+#include "whimbrel/ops/shape.h"
+
+namespace whimbrel::onnx {
+
+using AttributeType = AttributeProto::Type;
+
+Translation::Translation(const NodeProto& node, Scope& scope)
+    : node_(node),
+      scope_(scope),
+      name_(node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name),
+      builder_(scope.graph(), name_),
+      inputs_read_(node.inputs.size()),
+      attributes_read_(node.attributes.size()) {}
+
+std::vector<Value> Translation::run() {
+  try {
+    Results results = find_translator(node_.op_type)->translate(*this);
+    refuse_what_is_left();
+    return std::move(results.values);
+  } catch (const Error& error) {
+    // The builder's errors name the node already.
+    const std::string node = fmt::format("node \"{}\"", name_);
+    if (std::string_view(error.what()).starts_with(node)) throw;
+    throw located(error, fmt::format("{} ({})", node, node_.op_type));
+  }
+}
+
+void Translation::refuse_what_is_left() const {
+  for (size_t i = 0; i < node_.attributes.size(); ++i) {
+    if (attributes_read_[i]) continue;
+    refuse(fmt::format("the attribute \"{}\" in opset {}", node_.attributes[i].name, opset()));
+  }
+  for (size_t i = 0; i < node_.inputs.size(); ++i) {
+    if (inputs_read_[i] || node_.inputs[i].empty()) continue;
+    refuse(fmt::format("input {} in opset {}", i, opset()));
+  }
+}
+
+Value Translation::input(size_t index) {
+  const Value value = optional_input(index);
+  require(static_cast<bool>(value), "input {} is missing", index);
+  return value;
+}
+
+Value Translation::optional_input(size_t index) {
+  if (index >= node_.inputs.size() || node_.inputs[index].empty()) return {};
+  inputs_read_[index] = true;
+  return scope_.lookup(node_.inputs[index]);
+}
+
+std::vector<Value> Translation::inputs() {
+  std::vector<Value> values{input(0)};
+  for (size_t i = 1; i < node_.inputs.size(); ++i) values.push_back(optional_input(i));
+  return values;
+}
+
+std::optional<std::vector<int64_t>> Translation::constant_integers(size_t index,
+                                                                   std::string_view name) {
+  const Value value = optional_input(index);
+  if (!value) return std::nullopt;
+  const std::optional<std::vector<Dim>> elements = value.descriptor().integers();
+  if (!elements || !std::ranges::all_of(*elements, &Dim::is_constant)) {
+    refuse(fmt::format("an input \"{}\" that is not constant", name));
+  }
+  std::vector<int64_t> numbers(elements->size());
+  std::ranges::transform(*elements, numbers.begin(), &Dim::value);
+  return numbers;
+}
+
+const AttributeProto* Translation::attribute(std::string_view name, AttributeType type) {
+  const auto found = std::ranges::find(node_.attributes, name, &AttributeProto::name);
+  if (found == node_.attributes.end()) return nullptr;
+  require(found->type == type, "the attribute \"{}\" has the wrong type", name);
+  attributes_read_[found - node_.attributes.begin()] = true;
+  return &*found;
+}
+
+const AttributeProto& Translation::required(std::string_view name, AttributeType type) {
+  const AttributeProto* found = attribute(name, type);
+  if (found == nullptr) fail("the attribute \"{}\" is missing", name);
+  return *found;
+}
+
+int64_t Translation::integer(std::string_view name) {
+  return required(name, AttributeType::integer).integer;
+}
+
+int64_t Translation::integer(std::string_view name, int64_t fallback) {
+  const AttributeProto* found = attribute(name, AttributeType::integer);
+  return found != nullptr ? found->integer : fallback;
+}
+
+double Translation::number(std::string_view name, float fallback) {
+  const AttributeProto* found = attribute(name, AttributeType::number);
+  return found != nullptr ? found->number : fallback;
+}
+
+std::vector<int64_t> Translation::integers(std::string_view name) {
+  const AttributeProto* found = attribute(name, AttributeType::integers);
+  return found != nullptr ? found->integers : std::vector<int64_t>();
+}
+
+size_t Translation::choice(std::string_view name, std::initializer_list<std::string_view> choices) {
+  const AttributeProto* found = attribute(name, AttributeType::text);
+  if (found == nullptr || found->text.empty()) return 0;
+  const auto* chosen = std::ranges::find(choices, found->text);
+  require(chosen != choices.end(), "the attribute \"{}\" is \"{}\", but must be one of {}", name,
+          found->text, join(choices, ", "));
+  return chosen - choices.begin();
+}
+
+Tensor Translation::tensor(std::string_view name) {
+  const AttributeProto* found = attribute(name, AttributeType::tensor);
+  return found != nullptr ? scope_.tensors().read(found->tensor) : Tensor();
+}
+
+void Translation::ignore(std::string_view name) {
+  for (size_t i = 0; i < node_.attributes.size(); ++i) {
+    if (node_.attributes[i].name == name) attributes_read_[i] = true;
+  }
+}
+
+Value Translation::cast(Value value, DType dtype) {
+  if (value.dtype() == dtype) return value;
+  if (value.dtype() == DType::string || dtype == DType::string) refuse("casting strings");
+  return add(Cast{dtype}, {value});
+}
+
+Value Translation::as_scalar(Value value) {
+  if (!value || value.shape() == Shape()) return value;
+  return add(Reshape{}, {value, list({})});
+}
+
+void refuse(std::string_view what) { fail(ErrorCode::unsupported, "{} is not supported", what); }
+
+int64_t known_rank(Value value) {
+  if (!value.shape().is_ranked()) refuse("an input of unknown rank");
+  return static_cast<int64_t>(value.shape().rank());
+}
+
+std::vector<int64_t> axes_between(int64_t first, int64_t last) {
+  std::vector<int64_t> axes(std::max<int64_t>(last - first, 0));
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+const Translator* find_translator(std::string_view op_type) {
+  for (const auto family : {nn_translators(), elementwise_translators(), shape_translators(),
+                            math_translators(), control_translators()}) {
+    const auto found = std::ranges::find(family, op_type, &Translator::op_type);
+    if (found != family.end()) return &*found;
+  }
+  return nullptr;
+}
+
+}  // namespace whimbrel::onnx

@@ -1,0 +1,112 @@
+#pragma once
+
+// What a translator sees of an ONNX node. A translator asks for each input and attribute that it
+// understands, and the node is refused if any other is left: nothing is silently dropped.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "core/check.h"
+#include "formats/onnx/scope.h"
+#include "whimbrel/graph.h"
+
+namespace whimbrel::onnx {
+
+class Translation {
+ public:
+  Translation(const NodeProto& node, Scope& scope);
+
+  /// Runs the node's translator, and gives the outputs that it made.
+  std::vector<Value> run();
+
+  const NodeProto& node() const { return node_; }
+  Scope& scope() const { return scope_; }
+  int64_t opset() const { return scope_.opset(); }
+
+  Value input(size_t index);
+  /// No value if it is left out.
+  Value optional_input(size_t index);
+  /// All of them, which must be at least one.
+  std::vector<Value> inputs();
+  /// An input that must be constant if it is given. `name` is for the error.
+  std::optional<std::vector<int64_t>> constant_integers(size_t index, std::string_view name);
+
+  /// Null if the node lacks it.
+  const AttributeProto* attribute(std::string_view name, AttributeProto::Type type);
+  const AttributeProto& required(std::string_view name, AttributeProto::Type type);
+  int64_t integer(std::string_view name);
+  int64_t integer(std::string_view name, int64_t fallback);
+  bool flag(std::string_view name, bool fallback = false) { return integer(name, fallback) != 0; }
+  double number(std::string_view name, float fallback);
+  /// Empty if the node lacks it.
+  std::vector<int64_t> integers(std::string_view name);
+  /// The position of a text attribute among `choices`, the first of which is the default.
+  size_t choice(std::string_view name, std::initializer_list<std::string_view> choices);
+  /// No tensor if the node lacks it.
+  Tensor tensor(std::string_view name);
+  /// Accepts an attribute that cannot change the result.
+  void ignore(std::string_view name);
+
+  Builder& builder() { return builder_; }
+  Value add(Op op, const std::vector<Value>& inputs) { return builder_.add(std::move(op), inputs); }
+  Value scalar(double number, Value like) { return builder_.scalar(number, like.dtype()); }
+  Value list(const std::vector<int64_t>& numbers) { return builder_.integers(numbers); }
+  Value cast(Value value, DType dtype);
+  /// The value, which has one element, with no axes. No value stays no value.
+  Value as_scalar(Value value);
+
+ private:
+  void refuse_what_is_left() const;
+
+  const NodeProto& node_;
+  Scope& scope_;
+  std::string name_;
+  Builder builder_;
+  std::vector<bool> inputs_read_;
+  std::vector<bool> attributes_read_;
+};
+
+/// Refuses a valid node that we cannot express.
+[[noreturn]] void refuse(std::string_view what);
+
+/// For operators whose translation depends on the rank.
+int64_t known_rank(Value value);
+
+/// The integers [first, last).
+std::vector<int64_t> axes_between(int64_t first, int64_t last);
+
+/// What a translator makes: the node's first outputs, in order.
+struct Results {
+  Results(Value value) : values{value} {}
+  Results(std::vector<Value> values) : values(std::move(values)) {}
+  Results(Node node) : values(node.outputs().begin(), node.outputs().end()) {}
+
+  std::vector<Value> values;
+};
+
+struct Translator {
+  std::string_view op_type;
+  Results (*translate)(Translation&);
+};
+
+/// For an operator that has no attributes and takes the node's inputs as they are.
+template <Operator T>
+Results direct(Translation& t) {
+  return t.add(T{}, t.inputs());
+}
+
+std::span<const Translator> control_translators();
+std::span<const Translator> elementwise_translators();
+std::span<const Translator> math_translators();
+std::span<const Translator> nn_translators();
+std::span<const Translator> shape_translators();
+
+/// Null if the operator is not supported.
+const Translator* find_translator(std::string_view op_type);
+
+}  // namespace whimbrel::onnx
