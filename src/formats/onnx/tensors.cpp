@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/check.h"
+#include "core/pages.h"
 
 namespace whimbrel::onnx {
 namespace {
@@ -76,7 +77,9 @@ Tensor from_bytes(DType dtype, const Extents& shape, std::span<const Bytes> part
   for (const Bytes part : parts) stored += part.size();
   expect_stored(dtype, shape, byte_size(dtype, shape), stored, "bytes");
 
-  Tensor tensor(dtype, shape);
+  // Rewrites and back ends replace most weights, and the heap would keep their memory.
+  constexpr size_t large = size_t{128} << 10;
+  Tensor tensor(dtype, shape, stored < large ? Buffer::allocate(stored) : allocate_pages(stored));
   std::byte* next = tensor.bytes().data();
   for (const Bytes part : parts) {
     for (size_t offset = 0; offset < part.size(); offset += step) {
