@@ -52,6 +52,6 @@ decltype(auto) within(Place&& place, Body&& body) {
 template <whimbrel::Printable T>
 struct fmt::formatter<T> : fmt::formatter<fmt::string_view> {
   auto format(const T& value, format_context& context) const {
-    return fmt::formatter<fmt::string_view>::format(to_string(value), context);
+    return fmt::format_to(context.out(), "{}", to_string(value));
   }
 };
