@@ -12,6 +12,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "whimbrel/chain.h"
 #include "whimbrel/error.h"
 #include "whimbrel/model.h"
 #include "whimbrel/read.h"
@@ -112,7 +113,8 @@ PyModel load_model(nb::handle source, std::vector<std::string> backends, int thr
   Graph graph = read_source(source);
   return PyModel([&] {
     const nb::gil_scoped_release released;
-    if (pre) throw Error(ErrorCode::unsupported, "this build has no transforms");
+    if (pre && graph.inputs().empty()) throw Error(ErrorCode::invalid, "the model has no input");
+    if (pre) graph.prepend(graph.inputs()[0].name(), parse_chain(*pre));
     return compile(std::move(graph), {std::move(backends), threads, std::move(precision)});
   }());
 }
