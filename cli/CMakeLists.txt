@@ -1,0 +1,11 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(whimbrel_cli ${sources})
+target_link_libraries(whimbrel_cli PRIVATE
+  whimbrel CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+# The work is the library's; optimising the parsers further only slows the build.
+target_compile_options(whimbrel_cli PRIVATE -O1)
+set_target_properties(whimbrel_cli PROPERTIES OUTPUT_NAME whimbrel)

@@ -1,0 +1,43 @@
+#pragma once
+
+// From a classifier's scores to named classes.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "whimbrel/tensor.h"
+
+namespace whimbrel::cli {
+
+/// The names of classes: a UTF-8 file with one on each line.
+class Labels {
+ public:
+  /// No names: each class is called by its number.
+  Labels() = default;
+  /// Class 0 is on the line `offset`, counted from 0. It is negative if the first classes have
+  /// none.
+  Labels(std::string file, int offset);
+
+  /// An error unless the file ends with the last of these classes.
+  void check(int64_t classes) const;
+  std::string name(int64_t index) const;
+
+ private:
+  std::string file_;
+  int64_t offset_ = 0;
+  std::vector<std::string> lines_;
+};
+
+struct RankedClass {
+  int64_t index = 0;
+  double probability = 0;
+};
+
+/// The number of classes, if these are float scores [classes] or [batch,classes,1...]; otherwise 0.
+int64_t class_count(const Tensor& scores);
+
+/// The `top` likeliest classes of each item of the batch.
+std::vector<std::vector<RankedClass>> rank_classes(const Tensor& scores, int64_t top);
+
+}  // namespace whimbrel::cli

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "whimbrel/model.h"
+
+namespace whimbrel::cli {
+
+inline constexpr int exit_done = 0;
+inline constexpr int exit_failed = 1;
+inline constexpr int exit_usage = 2;
+
+/// The flags of all subcommands.
+struct Arguments {
+  std::string model;
+  Options options;
+  std::optional<std::string> pre;
+  bool json = false;
+
+  std::vector<std::string> files;
+  std::map<std::string, std::string> inputs;  ///< The file for each name.
+
+  std::optional<std::string> labels;
+  int label_offset = 0;
+  std::optional<int> top;
+  std::optional<std::string> output_folder;
+
+  std::map<std::string, int64_t> dims;
+  std::optional<int> runs;
+};
+
+// Each gives the exit status.
+int run(const Arguments& arguments);
+int inspect(const Arguments& arguments);
+int bench(const Arguments& arguments);
+int profile(const Arguments& arguments);
+
+}  // namespace whimbrel::cli

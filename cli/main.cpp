@@ -1,0 +1,132 @@
+// Parses the command line. CLI11 is slow to compile, so no other file includes it.
+
+#include <cstdio>
+#include <exception>
+
+#include <CLI/CLI.hpp>
+
+#include "commands.h"
+#include "print.h"
+#include "whimbrel/chain.h"
+#include "whimbrel/version.h"
+
+namespace whimbrel::cli {
+namespace {
+
+// A flag that is given once for each NAME=VALUE.
+template <class T>
+CLI::Option* add_pairs(CLI::App& command, const std::string& flag, std::map<std::string, T>& pairs,
+                       const std::string& form, const std::string& help) {
+  const auto store = [&pairs, flag, form](const std::vector<std::string>& items) {
+    for (const std::string& item : items) {
+      const size_t equals = item.find('=');
+      T value{};
+      if (equals == std::string::npos ||
+          !CLI::detail::lexical_cast(item.substr(equals + 1), value) || value < T{}) {
+        throw CLI::ValidationError(flag, "expected " + form + ", but found " + item);
+      }
+      if (!pairs.emplace(item.substr(0, equals), value).second) {
+        throw CLI::ValidationError(flag, item.substr(0, equals) + " is given twice");
+      }
+    }
+  };
+  return command.add_option_function<std::vector<std::string>>(flag, store, help)
+      ->allow_extra_args(false)
+      ->type_name(form);
+}
+
+std::string check_chain(const std::string& spec) {
+  try {
+    parse_chain(spec);
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+CLI::Validator at_least(int least) { return CLI::Range(least, INT32_MAX).description(""); }
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help,
+                      Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  Options& options = arguments.options;
+  command.add_option("MODEL", arguments.model, "An ONNX file")->required()->type_name("");
+  command
+      .add_option("--pre", arguments.pre,
+                  "The preset imagenet, or a chain: \"decode | resize 256 | center_crop 224 | "
+                  "to_tensor\"")
+      ->type_name("SPEC")
+      ->check(check_chain);
+  command.add_option("--backend", options.backends, "In order of preference (default: cpu)")
+      ->type_name("A,B")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--threads", options.threads, "Default: as many as the process may use")
+      ->check(at_least(0));
+  command.add_option("--precision", options.precision, "Default: f32")
+      ->check(CLI::IsMember({"f32", "bf16", "f16"}));
+  command.add_flag("--json", arguments.json, "Print JSON");
+  return command;
+}
+
+CLI::Option* add_inputs(CLI::App& command, Arguments& arguments) {
+  add_pairs(command, "-i,--input", arguments.inputs, "NAME=FILE", "An .npy file for one input");
+  return command
+      .add_option("FILE", arguments.files, "A picture or .npy file for the input that -i leaves")
+      ->type_name("");
+}
+
+void add_run_flags(CLI::App& command, Arguments& arguments) {
+  add_inputs(command, arguments);
+  CLI::Option* labels =
+      command.add_option("--labels", arguments.labels, "The classes' names, one on each line")
+          ->type_name("FILE");
+  command.add_option("--label-offset", arguments.label_offset, "The line of class 0, from 0")
+      ->needs(labels);
+  command.add_option("--top", arguments.top, "How many classes to print (default: 5)")
+      ->check(at_least(1));
+  command.add_option("-o,--output", arguments.output_folder, "Write the outputs as .npy files")
+      ->type_name("DIR");
+}
+
+void add_timing_flags(CLI::App& command, Arguments& arguments) {
+  add_inputs(command, arguments)->expected(1)->allow_extra_args(false);
+  add_pairs(command, "--dim", arguments.dims, "NAME=SIZE",
+            "The size of an axis in inputs that are made up (default: 1)");
+  command.add_option("--runs", arguments.runs, "Default: for a second, and at least 10")
+      ->check(at_least(1));
+}
+
+int dispatch(int argc, char** argv) {
+  Arguments arguments;
+  CLI::App app("Runs trained networks, from encoded file to answer.", "whimbrel");
+  app.set_version_flag("--version", "whimbrel " + std::string(version));
+  app.require_subcommand(1);
+  add_run_flags(add_command(app, "run", "Run a model on pictures or arrays", arguments), arguments);
+  add_command(app, "inspect", "Show a model's inputs, outputs and operators", arguments);
+  add_timing_flags(add_command(app, "bench", "Time a model", arguments), arguments);
+  add_timing_flags(add_command(app, "profile", "Time each part of a model", arguments), arguments);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? exit_done : exit_usage;
+  }
+  if (app.got_subcommand("run")) return run(arguments);
+  if (app.got_subcommand("inspect")) return inspect(arguments);
+  return app.got_subcommand("bench") ? bench(arguments) : profile(arguments);
+}
+
+}  // namespace
+}  // namespace whimbrel::cli
+
+int main(int argc, char** argv) {
+  using namespace whimbrel::cli;
+  try {
+    const int status = dispatch(argc, argv);
+    if (std::fflush(stdout) == 0) return status;
+    std::perror("whimbrel: cannot write the output");
+  } catch (const std::exception& error) {
+    print_error(error.what());
+  }
+  return exit_failed;
+}
