@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -24,3 +25,18 @@ def corpus():
 def models():
     """What bench/export_models.py writes."""
     return folder_from("WHIMBREL_MODELS")
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the command line in the test's own folder, and checks its exit status."""
+    program = Path(__file__).parents[2] / "build" / "bin" / "whimbrel"
+
+    def run(*arguments, status=0):
+        command = [program, *map(str, arguments)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+        assert done.returncode == status, done.stderr
+        assert bool(done.stderr) == (status != 0), done.stderr
+        return done
+
+    return run
