@@ -72,7 +72,7 @@ Value sum_of_squares(Translation& t, Value x) {
 template <Value (*Body)(Translation&, Value)>
 Results in_floats(Translation& t) {
   const Value x = t.input(0);
-  return t.cast(Body(t, is_float(x.dtype()) ? x : t.cast(x, DType::f64)), x.dtype());
+  return t.cast(Body(t, is_float(x.dtype()) ? t.widened(x) : t.cast(x, DType::f64)), x.dtype());
 }
 
 Results reduce_sum_square(Translation& t) { return sum_of_squares(t, t.input(0)); }

@@ -84,7 +84,7 @@ Results layer_norm(Translation& t) {
 }
 
 Results rms_norm(Translation& t) {
-  const Value x = t.cast(t.input(0), t.input(0).dtype() == DType::f64 ? DType::f64 : DType::f32);
+  const Value x = t.widened(t.input(0));
   const Value scale = t.input(1);
   const auto axis = static_cast<int64_t>(resolve_axis(t.integer("axis", -1), known_rank(x)));
   const Value mean_square =
@@ -123,21 +123,23 @@ Results group_norm(Translation& t) {
 }
 
 Results lp_norm(Translation& t) {
-  const Value x = t.input(0);
+  const Value x = t.widened(t.input(0));
   const int64_t order = t.integer("p", 2);
   require(order == 1 || order == 2, "\"p\" is {}, but must be 1 or 2", order);
   const Value terms = order == 1 ? t.add(Abs{}, {x}) : t.add(Mul{}, {x, x});
   const Value total = t.add(Reduce{Reduction::sum, {t.integer("axis", -1)}}, {terms});
   const Expression norm = order == 1 ? Expression::input(1) : sqrt(Expression::input(1));
-  return t.add(Formula{select(equal(norm, 0), 0, Expression::input(0) / norm)}, {x, total});
+  const Formula divide{select(equal(norm, 0), 0, Expression::input(0) / norm)};
+  return t.cast(t.add(divide, {x, total}), t.input(0).dtype());
 }
 
 Value softmax(Translation& t, Value x, int64_t axis) { return t.add(Softmax{axis}, {x}); }
 
-Value log_softmax(Translation& t, Value x, int64_t axis) {
+Value log_softmax(Translation& t, Value logits, int64_t axis) {
+  const Value x = t.widened(logits);
   const Value shifted = t.add(Sub{}, {x, t.add(Reduce{Reduction::max, {axis}}, {x})});
   const Value total = t.add(Reduce{Reduction::sum, {axis}}, {t.add(Exp{}, {shifted})});
-  return t.add(Sub{}, {shifted, t.add(Log{}, {total})});
+  return t.cast(t.add(Sub{}, {shifted, t.add(Log{}, {total})}), logits.dtype());
 }
 
 // Before opset 13, these work on all the axes from "axis" on, taken as one.

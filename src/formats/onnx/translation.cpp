@@ -133,6 +133,11 @@ Value Translation::cast(Value value, DType dtype) {
   return add(Cast{dtype}, {value});
 }
 
+Value Translation::widened(Value value) {
+  const bool is_narrow = value.dtype() == DType::f16 || value.dtype() == DType::bf16;
+  return is_narrow ? cast(value, DType::f32) : value;
+}
+
 Value Translation::as_scalar(Value value) {
   if (!value || value.shape() == Shape()) return value;
   return add(Reshape{}, {value, list({})});

@@ -57,6 +57,8 @@ class Translation {
   Value scalar(double number, Value like) { return builder_.scalar(number, like.dtype()); }
   Value list(const std::vector<int64_t>& numbers) { return builder_.integers(numbers); }
   Value cast(Value value, DType dtype);
+  /// For results that take several steps: 16-bit floats become f32, and other types stay.
+  Value widened(Value value);
   /// The value, which has one element, with no axes. No value stays no value.
   Value as_scalar(Value value);
 
