@@ -61,6 +61,8 @@ Labels::Labels(std::string file, int offset) : file_(std::move(file)), offset_(o
 void Labels::check(int64_t classes) const {
   const int64_t excess = std::ssize(lines_) - classes;
   if (lines_.empty() || excess == offset_) return;
+  if (excess == 0)
+    fail("{} has a label for each of {} classes: drop --label-offset", file_, classes);
   fail("{} has {} labels, but the model has {} classes. If the {}, add --label-offset {}", file_,
        lines_.size(), classes,
        excess < 0 ? "first classes have no label" : "file's last lines are the classes", excess);

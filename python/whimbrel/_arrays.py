@@ -1,5 +1,6 @@
 """The conversions that are not on the quick path, which the extension leaves to NumPy."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,8 @@ from numpy.typing import NDArray
 def numpy_dtype(name: str) -> np.dtype[Any]:
     """The NumPy type for an element type such as "f32"."""
     if name == "bf16":
-        from ml_dtypes import bfloat16  # slow to import, and rarely needed
-
-        return np.dtype(bfloat16)
+        import_module("ml_dtypes")  # which teaches NumPy the name; it is rarely needed
+        return np.dtype("bfloat16")
     if name in ("bool", "string"):
         return np.dtype(bool if name == "bool" else object)
     return np.dtype(f"{name[0]}{int(name[1:]) // 8}")
