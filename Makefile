@@ -1,0 +1,46 @@
+# Each target first installs what it needs and is missing. The build itself is CMake's.
+
+MODELS ?= $(HOME)/.cache/whimbrel/models
+CONFIGURE = cmake -S . -B build -G Ninja --log-level=WARNING
+BUILD = cmake --build build --parallel $(shell nproc)
+PYTEST = .venv/bin/python -m pytest -q
+BENCH_PYTHON = PYTHONPATH=build/python .venv-bench/bin/python
+
+export ORT_DISABLE_TELEMETRY = 1
+
+.PHONY: demo build test lint models bench check-full
+.NOTPARALLEL:
+
+demo:
+	@scripts/setup.sh build
+	$(CONFIGURE)
+	$(BUILD) --target whimbrel_cli
+	build/bin/whimbrel run examples/demo/shapes.onnx examples/demo/star.jpg \
+	  --labels examples/demo/labels.txt
+
+build:
+	@scripts/setup.sh build develop
+	$(CONFIGURE) -DWHIMBREL_TESTS=ON -DWHIMBREL_PYTHON=ON -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+	  -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
+	$(BUILD)
+
+test: build
+	ctest --test-dir build --output-on-failure
+	$(PYTEST)
+	@scripts/setup.sh emulate
+	scripts/test_emulated.sh
+
+lint: build
+	@scripts/setup.sh lint
+	scripts/lint.sh
+
+models:
+	@scripts/setup.sh bench
+	$(BENCH_PYTHON) bench/export_models.py --folder $(MODELS)
+
+bench: build models
+	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --limits build/bin/whimbrel_limits
+
+check-full: test lint models
+	$(BENCH_PYTHON) bench/export_models.py --folder $(MODELS)/torchscript --exporter torchscript
+	WHIMBREL_MODELS=$(MODELS) $(PYTEST) -m full

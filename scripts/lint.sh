@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Checks all code. `make lint` sets up what this needs.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+sources() { find bench cli examples include python src tests -name "$1" -print0; }
+
+{ sources '*.h'; sources '*.cpp'; } | xargs -0 clang-format-19 --dry-run --Werror
+.venv/bin/ruff format --check .
+.venv/bin/ruff check .
+.venv/bin/mypy
+# The compile commands are GCC's, and may have flags that Clang lacks.
+sources '*.cpp' | xargs -0 -n 1 -P 2 clang-tidy-19 -p build --quiet \
+  --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument \
+  --extra-arg=-fno-caret-diagnostics

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Runs Whimbrel on CPUs that this machine is not. `make test` builds what this needs.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+if [[ $(uname -m) != x86_64 ]]; then
+  echo "The emulated tests run on x86-64 hosts only."
+  exit
+fi
+
+# Without the features that qemu lacks and would warn about.
+for cpu in Nehalem Haswell,-pcid,-x2apic,-tsc-deadline,-hle,-invpcid,-rtm; do
+  answer=$(qemu-x86_64 -cpu "$cpu" build/bin/whimbrel run examples/demo/shapes.onnx \
+    examples/demo/star.jpg --labels examples/demo/labels.txt --top 1 | tail -n 1)
+  echo "${cpu%%,*}:$answer"
+  [[ $answer =~ (9[0-9]|100)\.[0-9]%\ +star$ ]] || exit 1
+done
+
+cross=build/aarch64
+scripts/aarch64_sysroot.sh $cross/sysroot
+cmake -S . -B $cross -G Ninja --log-level=WARNING --toolchain "$PWD/cmake/aarch64-linux-gnu.cmake" \
+  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DWHIMBREL_TESTS=ON \
+  -DWHIMBREL_VISION=OFF -DWHIMBREL_CLI=OFF -DWHIMBREL_PYTHON=OFF
+cmake --build $cross --parallel "$(nproc)" --target ops_test
+qemu-aarch64 -cpu cortex-a53 -L $cross/sysroot $cross/bin/ops_test --gtest_brief=1
