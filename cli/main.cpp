@@ -15,24 +15,20 @@ namespace {
 
 // A flag that is given once for each NAME=VALUE.
 template <class T>
-CLI::Option* add_pairs(CLI::App& command, const std::string& flag, std::map<std::string, T>& pairs,
-                       const std::string& form, const std::string& help) {
-  const auto store = [&pairs, flag, form](const std::vector<std::string>& items) {
-    for (const std::string& item : items) {
-      const size_t equals = item.find('=');
-      T value{};
-      if (equals == std::string::npos ||
-          !CLI::detail::lexical_cast(item.substr(equals + 1), value) || value < T{}) {
-        throw CLI::ValidationError(flag, "expected " + form + ", but found " + item);
-      }
-      if (!pairs.emplace(item.substr(0, equals), value).second) {
-        throw CLI::ValidationError(flag, item.substr(0, equals) + " is given twice");
-      }
+void add_pairs(CLI::App& command, const std::string& flag, std::map<std::string, T>& pairs,
+               const std::string& form, const std::string& help) {
+  const auto store = [&pairs, form](const std::string& item) {
+    const size_t equals = item.find('=');
+    T value{};
+    if (equals == std::string::npos || !CLI::detail::lexical_cast(item.substr(equals + 1), value) ||
+        value < T{}) {
+      throw CLI::ValidationError("expected " + form + ", but found " + item);
+    }
+    if (!pairs.emplace(item.substr(0, equals), value).second) {
+      throw CLI::ValidationError(item.substr(0, equals) + " is given twice");
     }
   };
-  return command.add_option_function<std::vector<std::string>>(flag, store, help)
-      ->allow_extra_args(false)
-      ->type_name(form);
+  command.add_option(flag)->description(help)->type_name(form)->take_all()->each(store);
 }
 
 std::string check_chain(const std::string& spec) {

@@ -151,8 +151,8 @@ class Runner {
   // Unasked, only a picture's sole output is taken for scores.
   Tensor scores_of(const Answer& answer) const {
     const bool asked = arguments_.labels || arguments_.top;
-    if (!asked && !(answer.file && is_encoded(*answer.file) && answer.results.size() == 1))
-      return {};
+    const bool is_picture = answer.file && is_encoded(*answer.file);
+    if (!asked && (!is_picture || answer.results.size() != 1)) return {};
     for (const Result& result : answer.results) {
       if (class_count(result.tensor) > 0) return result.tensor;
     }

@@ -145,7 +145,7 @@ nb::object to_python(const Datum& datum) {
 nb::object numpy_dtype(DType dtype) { return helper("numpy_dtype")(to_string(dtype)); }
 
 nb::str to_str(std::string_view text) {
-  PyObject* result = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
+  PyObject* result = PyUnicode_DecodeUTF8(text.data(), text.size(), "backslashreplace");
   if (result == nullptr) throw nb::python_error();
   return nb::steal<nb::str>(result);
 }

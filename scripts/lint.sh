@@ -9,7 +9,8 @@ sources() { find bench cli examples include python src tests -name "$1" -print0;
 .venv/bin/ruff format --check .
 .venv/bin/ruff check .
 .venv/bin/mypy
-# The compile commands are GCC's, and may have flags that Clang lacks.
+# The compile commands are GCC's, and may have flags that Clang lacks. Clang also warns of
+# deprecations inside GCC 12's own library.
 sources '*.cpp' | xargs -0 -n 1 -P 2 clang-tidy-19 -p build --quiet \
   --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument \
-  --extra-arg=-fno-caret-diagnostics
+  --extra-arg=-Wno-deprecated-declarations --extra-arg=-fno-caret-diagnostics

@@ -45,9 +45,10 @@ class Filter {
 
   Window window(int64_t position) const {
     const auto edge = [&](double side) {
-      return std::clamp<int64_t>(static_cast<int64_t>(center(position) + side + 0.5), 0, extent_);
+      return std::clamp<int64_t>(std::llround(center(position) + side), 0, extent_);
     };
-    return {edge(-support_), edge(support_) - edge(-support_)};
+    const int64_t first = edge(-support_);
+    return {first, edge(support_) - first};
   }
 
   // Rounding the running total makes the weights sum to exactly one.
