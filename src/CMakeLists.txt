@@ -25,6 +25,7 @@ if(WHIMBREL_VISION)
   target_compile_definitions(whimbrel_static PUBLIC WHIMBREL_VISION)
 endif()
 
+add_subdirectory(backends/cpu/kernels)
 include(${PROJECT_SOURCE_DIR}/cmake/operator_table.cmake)
 
 add_library(whimbrel SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)

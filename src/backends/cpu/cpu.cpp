@@ -1,0 +1,83 @@
+#include "backends/cpu/cpu.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "backends/cpu/epilogue_recipe.h"
+#include "backends/cpu/isa.h"
+#include "backends/cpu/machine.h"
+#include "backends/cpu/packed_attention.h"
+#include "backends/cpu/workloads/workloads.h"
+#include "backends/reference/reference.h"
+#include "passes/backend_passes.h"
+#include "whimbrel/ops/math.h"
+#include "whimbrel/ops/nn.h"
+
+namespace whimbrel::cpu {
+namespace {
+
+constexpr std::array tuned{conv_workload,   matmul_workload,    attention_workload,
+                           pool_workload,   softmax_workload,   layer_norm_workload,
+                           reduce_workload, transpose_workload, elementwise_workload};
+
+bool accepts_fusion(const Op& op, const Inputs& in) {
+  const std::array out{op.infer(in)[0].type};
+  const Operation operation{op, in, out};
+  if (op.is_elementwise()) return has_elementwise_kernel(operation);
+  const Operation main = main_operation(operation);
+  return (has_conv_kernel(main) || (has_matmul_kernel(main) && main.in[1].rank() > 1)) &&
+         EpilogueRecipe::of(operation);
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(std::string name, const Kernels& kernels, int threads)
+      : name_(std::move(name)), machine_(kernels, threads) {}
+
+  std::string name() const override { return name_; }
+
+  // Even a WithEpilogue is refused: it is taken apart, and fused again as far as the kernels allow.
+  std::optional<std::string> refusal(const Operation& operation) const override {
+    if (operation.op.is<Attention>() && is_ranked_f32(operation)) return std::nullopt;
+    return ReferenceBackend().refusal(operation);
+  }
+
+  void rewrite(Graph& graph) const override {
+    pack_attention(graph, name_);
+    use_channels_last(graph, name_);
+    // Epilogues come first, so that a chain which the kernels cannot take whole still gives them
+    // its start, and again last, for chains that fork and join.
+    fuse_epilogues(graph, name_, accepts_fusion);
+    fuse_chains(graph, name_, accepts_fusion);
+    fuse_epilogues(graph, name_, accepts_fusion);
+  }
+
+  std::unique_ptr<Workload> compile(const Operation& operation) override {
+    for (const auto make : tuned) {
+      if (std::unique_ptr<Workload> workload = make(machine_, operation)) return workload;
+    }
+    return reference_workload();
+  }
+
+ private:
+  std::string name_;
+  Machine machine_;
+};
+
+}  // namespace
+
+bool is_ranked_f32(const Operation& operation) {
+  for (size_t i = 0; i < operation.in.size(); ++i) {
+    if (!operation.in.has(i)) continue;
+    if (operation.in[i].dtype != DType::f32 || !operation.in[i].shape.is_ranked()) return false;
+  }
+  return true;
+}
+
+std::shared_ptr<Backend> make_backend(const std::string& isa, int threads) {
+  return std::make_shared<CpuBackend>(isa.empty() ? "cpu" : "cpu:" + isa, *choose_isa(isa).kernels,
+                                      threads);
+}
+
+}  // namespace whimbrel::cpu

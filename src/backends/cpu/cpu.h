@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "backends/backend.h"
+
+namespace whimbrel::cpu {
+
+/// The SIMD back end. `isa` names an instruction set, or is empty for the best.
+std::shared_ptr<Backend> make_backend(const std::string& isa, int threads);
+
+}  // namespace whimbrel::cpu

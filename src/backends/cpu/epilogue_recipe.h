@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "backends/backend.h"
+#include "backends/cpu/kernels/kernels.h"
+
+namespace whimbrel::cpu {
+
+/// How to make a kernel's Epilogue from the inputs of a node.
+class EpilogueRecipe {
+ public:
+  /// For a Conv or a MatMul, alone or in a WithEpilogue. Nothing if the kernels cannot do it.
+  static std::optional<EpilogueRecipe> of(const Operation& operation);
+
+  /// `columns` is the extent of the output's last axis.
+  Epilogue bind(const Call& call, int64_t columns) const;
+
+  /// The input that the output may overwrite, in a kernel that stores each output once.
+  InputSet overwritable() const;
+
+ private:
+  /// How an input spreads over the output, seen as a matrix.
+  enum class Spread : uint8_t { each_element, each_column, each_row, one_for_all };
+  struct Extra {
+    size_t input;
+    Spread spread;
+  };
+
+  static std::optional<Spread> spread_of(const Shape& operand, const Shape& output);
+  bool split(const Operation& operation, const Expression& expression);
+
+  std::optional<size_t> bias_;
+  std::optional<size_t> residual_;
+  std::optional<float> low_;
+  std::optional<float> high_;
+  std::optional<TileProgram> program_;
+  std::vector<Extra> extras_;  // the expression's inputs after the first
+};
+
+/// The operation without its epilogue, if it has one.
+Operation main_operation(const Operation& operation);
+
+}  // namespace whimbrel::cpu

@@ -1,0 +1,26 @@
+find_package(hwy REQUIRED)
+file(GLOB kernel_sources CONFIGURE_DEPENDS *.cpp)
+
+# Compiles every kernel for one instruction set, into a namespace of that name.
+function(add_kernels isa highway_targets)
+  add_library(kernels_${isa} OBJECT ${kernel_sources})
+  target_include_directories(kernels_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(kernels_${isa} SYSTEM PRIVATE
+    $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(kernels_${isa} PRIVATE
+    WHIMBREL_ISA=${isa} WHIMBREL_HIGHWAY_TARGETS=${highway_targets})
+  # Optimised in every build type: a function that is not inlined could leak between the sets.
+  target_compile_options(kernels_${isa} PRIVATE -O3 -fno-math-errno -fno-exceptions ${ARGN})
+  target_sources(whimbrel_static PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_kernels(sse4 HWY_SSE4 -march=x86-64-v2)
+  add_kernels(avx2 HWY_AVX2 -march=x86-64-v3)
+  add_kernels(avx512 HWY_AVX3 -march=x86-64-v4)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  # GCC's first scheduling pass makes the product's tile spill.
+  add_kernels(neon HWY_STATIC_TARGET -march=armv8-a $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+else()
+  message(FATAL_ERROR "Whimbrel needs x86-64 or AArch64, not ${CMAKE_SYSTEM_PROCESSOR}")
+endif()

@@ -1,0 +1,158 @@
+// Runs a tile program. Each instruction is one loop over a tile, so choosing it costs little, and
+// the temporaries stay in L1.
+
+#include <cmath>
+
+#include "backends/cpu/kernels/entry_points.h"
+#include "backends/cpu/kernels/functions.h"
+
+WHIMBREL_BEGIN_KERNELS
+namespace {
+
+constexpr int64_t tile_floats = 512;
+
+struct Register {
+  float* data;
+  int64_t row_stride;
+  int64_t column_step;  // 0 for a constant, which fills one vector
+};
+
+struct Tile {
+  int64_t rows;
+  int64_t columns;
+};
+
+template <class Function, class... Sources>
+HWY_INLINE void map(Tile tile, Register out, const Function& function, Sources... in) {
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    for_each_vector(tile.columns, [&](int64_t column, int64_t count) HWY_ATTR {
+      store(function(load(in.data + column * in.column_step, count)...), out.data + column, count);
+    });
+    out.data += out.row_stride;
+    ((in.data += in.row_stride), ...);
+  }
+}
+
+// For what is too rare to deserve vector code.
+template <class Function>
+HWY_INLINE V lane_by_lane(V a, V b, const Function& function) {
+  float left[lanes];
+  float right[lanes];
+  store(a, left);
+  store(b, right);
+  for (int i = 0; i < lanes; ++i) left[i] = function(left[i], right[i]);
+  return load(left);
+}
+
+HWY_INLINE V truth(hn::Mask<Floats> mask) { return hn::IfThenElseZero(mask, splat(1)); }
+
+#define UNARY(result) map(tile, out, [](V x) HWY_ATTR { return result; }, a)
+#define BINARY(result) map(tile, out, [](V x, V y) HWY_ATTR { return result; }, a, b)
+#define TERNARY(result) map(tile, out, [](V x, V y, V z) HWY_ATTR { return result; }, a, b, c)
+
+void execute(Opcode opcode, Tile tile, const Register& out, const Register& a, const Register& b,
+             const Register& c) {
+  switch (opcode) {
+    case Opcode::copy: return UNARY(x);
+    case Opcode::add: return BINARY(x + y);
+    case Opcode::subtract: return BINARY(x - y);
+    case Opcode::multiply: return BINARY(x * y);
+    case Opcode::divide: return BINARY(x / y);
+    case Opcode::power: return BINARY(lane_by_lane(x, y, powf));
+    case Opcode::minimum: return BINARY(minimum(x, y));
+    case Opcode::maximum: return BINARY(maximum(x, y));
+    case Opcode::negate: return UNARY(hn::Neg(x));
+    case Opcode::absolute: return UNARY(hn::Abs(x));
+    case Opcode::square_root: return UNARY(hn::Sqrt(x));
+    case Opcode::exp: return UNARY(exp(x));
+    case Opcode::log: return UNARY(log(x));
+    case Opcode::sin: return UNARY(lane_by_lane(x, x, [](float v, float) { return sinf(v); }));
+    case Opcode::cos: return UNARY(lane_by_lane(x, x, [](float v, float) { return cosf(v); }));
+    case Opcode::tanh: return UNARY(tanh(x));
+    case Opcode::erf: return UNARY(erf(x));
+    case Opcode::floor: return UNARY(hn::Floor(x));
+    case Opcode::round: return UNARY(hn::Round(x));
+    case Opcode::equal: return BINARY(truth(x == y));
+    case Opcode::less: return BINARY(truth(x < y));
+    case Opcode::less_equal: return BINARY(truth(x <= y));
+    case Opcode::select: return TERNARY(hn::IfThenElse(x == zero(), z, y));
+    case Opcode::multiply_add: return TERNARY(hn::MulAdd(x, y, z));
+    case Opcode::clamp: return TERNARY(clamp(x, y, z));
+    case Opcode::sigmoid: return UNARY(splat(1) / logistic_divisor(x));
+    case Opcode::silu: return UNARY(x / logistic_divisor(x));
+    case Opcode::gelu: return UNARY(gelu(x));
+    case Opcode::gelu_tanh: return UNARY(gelu_tanh(x));
+    case Opcode::hard_swish: return UNARY(hard_swish(x));
+  }
+}
+
+// Floats are read where they lie. Anything else is spelled out in `spare` first.
+Register fetch(const TileOperand& operand, int64_t row, int64_t column, Tile tile, int64_t pitch,
+               float* spare) {
+  const int64_t start = row * operand.row_stride + (operand.one_per_row ? 0 : column);
+  auto* numbers = static_cast<float*>(const_cast<void*>(operand.data));
+  if (!operand.one_per_row && !operand.is_bytes) return {numbers + start, operand.row_stride, 1};
+
+  const auto* bytes = static_cast<const uint8_t*>(operand.data);
+  const int64_t spare_stride = operand.one_per_row ? lanes : pitch;
+  const int64_t rows = operand.row_stride == 0 ? 1 : tile.rows;
+  for (int64_t r = 0; r < rows; ++r) {
+    const int64_t from = start + r * operand.row_stride;
+    float* to = spare + r * spare_stride;
+    if (operand.one_per_row) {
+      store(splat(operand.is_bytes ? static_cast<float>(bytes[from]) : numbers[from]), to);
+    } else {
+      for (int64_t i = 0; i < tile.columns; ++i) to[i] = bytes[from + i];
+    }
+  }
+  return {spare, operand.row_stride == 0 ? 0 : spare_stride, operand.one_per_row ? 0 : 1};
+}
+
+void store_booleans(const Register& from, Tile tile, uint8_t* to, int64_t stride) {
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    const float* numbers = from.data + row * from.row_stride;
+    for (int64_t i = 0; i < tile.columns; ++i) to[row * stride + i] = numbers[i] != 0 ? 1 : 0;
+  }
+}
+
+}  // namespace
+
+void elementwise(const TileProgram& program, const TileOperand* operands, int operand_count,
+                 void* out, int64_t out_stride, Interval rows, Interval columns) {
+  constexpr int first_constant = TileProgram::first_constant;
+  constexpr int first_temporary = TileProgram::first_temporary;
+  alignas(64) float temporaries[TileProgram::max_temporaries + 1][tile_floats];
+  alignas(64) float spares[TileProgram::max_operands][tile_floats];
+  Register sources[TileProgram::max_operands];
+
+  for (int64_t column = columns.begin; column < columns.end; column += tile_floats) {
+    const int64_t width = least(tile_floats, columns.end - column);
+    const int64_t pitch = divide_up(width, lanes) * lanes;
+    const int64_t height = static_cast<uint32_t>(tile_floats) / static_cast<uint32_t>(pitch);
+    for (int64_t row = rows.begin; row < rows.end; row += height) {
+      const Tile tile{least(height, rows.end - row), width};
+      const int64_t start = row * out_stride + column;
+      for (int i = 0; i < operand_count; ++i) {
+        sources[i] = fetch(operands[i], row, column, tile, pitch, spares[i]);
+      }
+      const auto find = [&](int index) -> Register {
+        if (index < first_constant) return sources[index];
+        if (index < first_temporary)
+          return {const_cast<float*>(program.constants[index - first_constant]), 0, 0};
+        if (index < TileProgram::result || program.boolean_result)
+          return {temporaries[index - first_temporary], pitch, 1};
+        return {static_cast<float*>(out) + start, out_stride, 1};
+      };
+      for (int i = 0; i < program.size; ++i) {
+        const auto& [opcode, to, in] = program.instructions[i];
+        execute(opcode, tile, find(to), find(in[0]), find(in[1]), find(in[2]));
+      }
+      if (program.boolean_result) {
+        store_booleans(find(TileProgram::result), tile, static_cast<uint8_t*>(out) + start,
+                       out_stride);
+      }
+    }
+  }
+}
+
+WHIMBREL_END_KERNELS

@@ -1,0 +1,232 @@
+#pragma once
+
+// The arguments of the CPU kernels, and the table through which they are called.
+//
+// Each file in this folder is compiled once for each instruction set. An inline function that two
+// builds shared could reach a CPU that cannot run it, so this header holds plain data only.
+// Strides and offsets count floats. Pictures are channels-last.
+
+#include <cstddef>
+#include <cstdint>
+
+namespace whimbrel::cpu {
+
+inline constexpr int max_lanes = 16;
+
+enum class Opcode : uint8_t {
+  copy,
+  add,
+  subtract,
+  multiply,
+  divide,
+  power,
+  minimum,
+  maximum,
+  negate,
+  absolute,
+  square_root,
+  exp,
+  log,
+  sin,
+  cos,
+  tanh,
+  erf,
+  floor,
+  round,
+  equal,
+  less,
+  less_equal,
+  select,  // booleans are 0 and 1
+  // Whole patterns of the above, which stay in registers.
+  multiply_add,
+  clamp,
+  sigmoid,
+  silu,
+  gelu,
+  gelu_tanh,
+  hard_swish,
+};
+
+/// An elementwise expression, run one instruction at a time over a tile that stays in L1.
+struct TileProgram {
+  static constexpr int max_operands = 8;
+  static constexpr int max_constants = 16;
+  static constexpr int max_temporaries = 8;
+  static constexpr int max_instructions = 48;
+  // Registers are numbered: operands, constants, temporaries, the result.
+  static constexpr int first_constant = max_operands;
+  static constexpr int first_temporary = first_constant + max_constants;
+  static constexpr int result = first_temporary + max_temporaries;
+
+  struct Instruction {
+    Opcode opcode = Opcode::copy;
+    uint8_t out = result;
+    uint8_t in[3] = {};
+  };
+
+  int size = 0;
+  Instruction instructions[max_instructions];
+  float constants[max_constants][max_lanes] = {};  // each fills a vector
+  bool boolean_result = false;
+};
+
+/// A matrix that a tile program reads.
+struct TileOperand {
+  const void* data = nullptr;
+  int64_t row_stride = 0;
+  bool one_per_row = false;
+  bool is_bytes = false;  // bool or u8, rather than floats
+};
+
+struct Interval {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+/// What happens to sums on their way out, in this order. The output is a matrix with one row for
+/// each pixel. All but `program` is done in registers.
+struct Epilogue {
+  const float* bias = nullptr;      // one for each column
+  const float* residual = nullptr;  // laid out like the output, and perhaps in its place
+  bool clamps = false;
+  float low = 0;
+  float high = 0;
+  const TileProgram* program = nullptr;
+  int operand_count = 0;
+  TileOperand operands[TileProgram::max_operands];  // the first is the output itself
+};
+
+/// A product C = A B that never gathers A. Row r of A starts where the digits of r, counted in
+/// `row_extents`, lead under `row_strides`. From there it is `run_length` floats at each of
+/// `run_offsets`. That describes a matrix, and also the windows of a convolution.
+struct Gemm {
+  static constexpr int row_axes = 4;
+
+  const float* a = nullptr;
+  int64_t row_extents[row_axes] = {1, 1, 1, INT64_MAX};
+  int64_t row_strides[row_axes] = {};
+  const int64_t* run_offsets = nullptr;  // null for a single run
+  int64_t run_length = 0;
+  int64_t depth = 0;  // of all runs together
+
+  const float* b = nullptr;  // from `pack`
+  int64_t columns = 0;
+
+  float* c = nullptr;
+  int64_t c_stride = 0;
+  int64_t first_column = 0;  // where this product's columns start, in C and in the epilogue
+  const Epilogue* epilogue = nullptr;
+};
+
+/// A two-dimensional window sliding over pictures.
+struct Window2D {
+  struct Axis {
+    int64_t input, output, kernel, stride, dilation, pad_begin, pad_end;
+  };
+  Axis y;
+  Axis x;
+  int64_t channels;
+};
+
+struct Depthwise {
+  Window2D window;
+  const float* input;
+  const float* weights;  // [vector of channels][tap][lane]
+  float* output;
+  const Epilogue* epilogue;
+};
+
+struct PoolJob {
+  Window2D window;
+  const float* input;
+  float* output;
+  bool averages;
+  bool counts_padding;
+};
+
+/// A 3x3 convolution of stride 1, cut into square tiles of `tile` outputs a side. A transformed
+/// tile has (tile + 2)^2 points, and each point is a plane with one row for each tile.
+struct Winograd {
+  Window2D window;
+  int64_t tile;
+  int64_t output_channels;
+  const float* input;
+  float* output;
+  const Epilogue* epilogue;
+};
+
+struct Planes {
+  float* data;
+  int64_t row_stride;
+  int64_t plane_stride;
+};
+
+/// Rows that are normalised: softmax(scale * x + mask), or a layer norm.
+struct SoftmaxRows {
+  const float* input;
+  float* output;
+  int64_t rows, length, stride;
+  float scale = 1;
+  const float* mask = nullptr;
+  int64_t mask_stride = 0;
+  bool zero_nan = false;
+};
+
+struct NormRows {
+  const float* input;
+  float* output;
+  int64_t rows, length;
+  const float* scale;  // may be null, as may bias
+  const float* bias;
+  float epsilon;
+};
+
+enum class Combine : uint8_t { sum, max, min };
+
+/// Combines `count` rows of `columns` floats, `stride` apart, into one, and scales that.
+struct Reducing {
+  Combine combine;
+  const float* input;
+  float* output;
+  int64_t count, columns, stride;
+  float scale;
+};
+
+struct Kernels {
+  int lanes;
+  /// The register tile of the product. B is packed in panels of `panel_width` columns.
+  int tile_rows;
+  int panel_width;
+
+  /// Packs B, whose element (k, n) is at `b[k * stride + n]`, or if transposed at
+  /// `b[n * stride + k]`, into depth * round_up(columns, lanes) floats.
+  void (*pack)(const float* b, int64_t stride, bool transposed, int64_t depth, int64_t columns,
+               float* packed);
+  /// `columns` starts at a panel.
+  void (*gemm)(const Gemm& gemm, Interval rows, Interval columns);
+  /// Whether a product of this depth writes C only once, so that the residual may lie there.
+  bool (*is_one_pass)(int64_t depth);
+
+  /// `lines` count over all pictures of the batch, here and in `pool`.
+  void (*depthwise)(const Depthwise& depthwise, Interval lines);
+  void (*pool)(const PoolJob& job, Interval lines);
+
+  /// Turns 9 planes of `size` floats, a multiple of `lanes`, into one for each point.
+  void (*winograd_weights)(int64_t tile, const float* taps, int64_t size, float* points);
+  /// The first of `tiles` is row 0 of the planes.
+  void (*winograd_input)(const Winograd& winograd, Interval tiles, const Planes& planes);
+  void (*winograd_output)(const Winograd& winograd, Interval tiles, Interval columns,
+                          const Planes& planes);
+
+  /// `out` is the matrix's start, like the operands' data.
+  void (*elementwise)(const TileProgram& program, const TileOperand* operands, int operand_count,
+                      void* out, int64_t out_stride, Interval rows, Interval columns);
+  void (*softmax)(const SoftmaxRows& rows);
+  void (*layer_norm)(const NormRows& rows);
+  void (*reduce)(const Reducing& reducing);
+  /// out[column * out_stride + row] = in[row * in_stride + column]
+  void (*transpose)(const float* in, int64_t in_stride, int64_t rows, int64_t columns, float* out,
+                    int64_t out_stride);
+};
+
+}  // namespace whimbrel::cpu

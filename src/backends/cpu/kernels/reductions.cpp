@@ -1,0 +1,173 @@
+// Softmax, layer norm and reductions: all that combines the elements of a row.
+
+#include "backends/cpu/kernels/entry_points.h"
+#include "backends/cpu/kernels/functions.h"
+
+WHIMBREL_BEGIN_KERNELS
+namespace {
+
+// Long sums go in blocks, so that their rounding does not grow with their length.
+constexpr int64_t block_terms = 256;
+
+template <Combine how>
+HWY_INLINE V neutral() {
+  return splat(how == Combine::sum ? 0 : how == Combine::max ? -infinity : infinity);
+}
+
+template <Combine how>
+HWY_INLINE V combine(V a, V b) {
+  return how == Combine::sum ? a + b : how == Combine::max ? maximum(a, b) : minimum(a, b);
+}
+
+template <Combine how>
+HWY_INLINE float combine_lanes(V v) {
+  if (how == Combine::sum) return sum_of_lanes(v);
+  if (!hn::AllTrue(floats, v == v)) return __builtin_nanf("");
+  return hn::GetLane(how == Combine::max ? hn::MaxOfLanes(floats, v) : hn::MinOfLanes(floats, v));
+}
+
+// Combines `term(position, count)` over the vectors of a row, in two chains.
+template <Combine how, class Term>
+HWY_INLINE float fold(int64_t length, const Term& term) {
+  V total = neutral<how>();
+  int64_t i = 0;
+  while (i + 2 * lanes <= length) {
+    V even = neutral<how>();
+    V odd = even;
+    for (const int64_t end = least(length, i + block_terms * lanes); i + 2 * lanes <= end;
+         i += 2 * lanes) {
+      even = combine<how>(even, term(i, lanes));
+      odd = combine<how>(odd, term(i + lanes, lanes));
+    }
+    total = combine<how>(total, combine<how>(even, odd));
+  }
+  for (; i < length; i += lanes) {
+    const int64_t count = least(lanes, length - i);
+    total = combine<how>(total,
+                         hn::IfThenElse(hn::FirstN(floats, count), term(i, count), neutral<how>()));
+  }
+  return combine_lanes<how>(total);
+}
+
+template <Combine how, int vectors>
+HWY_INLINE void reduce_columns(const Reducing& job, int64_t column, int64_t count) {
+  V totals[vectors];
+  for (V& total : totals) total = neutral<how>();
+  for (int64_t first = 0; first < job.count; first += block_terms) {
+    V parts[vectors];
+    for (V& part : parts) part = neutral<how>();
+    for (int64_t row = first; row < least(job.count, first + block_terms); ++row) {
+      WHIMBREL_UNROLL
+      for (int v = 0; v < vectors; ++v) {
+        parts[v] =
+            combine<how>(parts[v], load(job.input + row * job.stride + column + v * lanes, count));
+      }
+    }
+    for (int v = 0; v < vectors; ++v) totals[v] = combine<how>(totals[v], parts[v]);
+  }
+  for (int v = 0; v < vectors; ++v)
+    store(totals[v] * splat(job.scale), job.output + column + v * lanes, count);
+}
+
+template <Combine how>
+void reduce_as(const Reducing& job) {
+  if (job.stride == 1) {
+    *job.output = job.scale * fold<how>(job.count, [&](int64_t i, int64_t count) HWY_ATTR {
+                    return load(job.input + i, count);
+                  });
+    return;
+  }
+  int64_t c = 0;
+  for (; c + 6 * lanes <= job.columns; c += 6 * lanes) reduce_columns<how, 6>(job, c, lanes);
+  for (; c + 2 * lanes <= job.columns; c += 2 * lanes) reduce_columns<how, 2>(job, c, lanes);
+  for (; c < job.columns; c += lanes) reduce_columns<how, 1>(job, c, least(lanes, job.columns - c));
+}
+
+// Each pass over a row ends in a long wait for one number. Going through a few rows pass by pass
+// lets those waits overlap.
+constexpr int64_t rows_at_once = 4;
+
+}  // namespace
+
+void softmax(const SoftmaxRows& rows) {
+  const SoftmaxRows job = rows;
+  for (int64_t first = 0; first < job.rows; first += rows_at_once) {
+    const int64_t height = least(rows_at_once, job.rows - first);
+    float statistic[rows_at_once];
+    for (int64_t r = 0; r < height; ++r) {
+      const float* in = job.input + (first + r) * job.stride;
+      const float* mask = job.mask != nullptr ? job.mask + (first + r) * job.mask_stride : nullptr;
+      float* out = job.output + (first + r) * job.stride;
+      statistic[r] = fold<Combine::max>(job.length, [&](int64_t i, int64_t count) HWY_ATTR {
+        const V score = hn::MulAdd(load(in + i, count), splat(job.scale),
+                                   mask != nullptr ? load(mask + i, count) : zero());
+        store(score, out + i, count);
+        return score;
+      });
+    }
+    for (int64_t r = 0; r < height; ++r) {
+      float* out = job.output + (first + r) * job.stride;
+      const V largest = splat(statistic[r]);
+      statistic[r] = 1 / fold<Combine::sum>(job.length, [&](int64_t i, int64_t count) HWY_ATTR {
+                       const V weight = bounded_exp2(
+                           at_least((load(out + i, count) - largest) * splat(log2_e), splat(-250)));
+                       store(weight, out + i, count);
+                       return weight;
+                     });
+    }
+    for (int64_t r = 0; r < height; ++r) {
+      float* out = job.output + (first + r) * job.stride;
+      const V factor = splat(statistic[r]);
+      const bool is_zeroed = job.zero_nan && __builtin_isnan(statistic[r]) != 0;
+      for_each_vector(job.length, [&](int64_t i, int64_t count) HWY_ATTR {
+        store(is_zeroed ? zero() : load(out + i, count) * factor, out + i, count);
+      });
+    }
+  }
+}
+
+void layer_norm(const NormRows& rows) {
+  const NormRows job = rows;
+  const float share = 1 / static_cast<float>(job.length);
+  for (int64_t first = 0; first < job.rows; first += rows_at_once) {
+    const int64_t height = least(rows_at_once, job.rows - first);
+    // Differences from a row's first element keep their precision where the mean dwarfs the spread.
+    float origin[rows_at_once];
+    float mean[rows_at_once];
+    float factor[rows_at_once];
+    const auto centred = [&](int64_t r, int64_t i, int64_t count) HWY_ATTR {
+      return load(job.input + (first + r) * job.length + i, count) - splat(origin[r]);
+    };
+    for (int64_t r = 0; r < height; ++r) {
+      origin[r] = job.input[(first + r) * job.length];
+      mean[r] = share * fold<Combine::sum>(job.length, [&](int64_t i, int64_t count) HWY_ATTR {
+                  return centred(r, i, count);
+                });
+    }
+    for (int64_t r = 0; r < height; ++r) {
+      const float squares = fold<Combine::sum>(job.length, [&](int64_t i, int64_t count) HWY_ATTR {
+        const V deviation = centred(r, i, count) - splat(mean[r]);
+        return deviation * deviation;
+      });
+      factor[r] = 1 / __builtin_sqrtf(squares * share + job.epsilon);
+    }
+    for (int64_t r = 0; r < height; ++r) {
+      for_each_vector(job.length, [&](int64_t i, int64_t count) HWY_ATTR {
+        V v = (centred(r, i, count) - splat(mean[r])) * splat(factor[r]);
+        if (job.scale != nullptr) v = v * load(job.scale + i, count);
+        if (job.bias != nullptr) v = v + load(job.bias + i, count);
+        store(v, job.output + (first + r) * job.length + i, count);
+      });
+    }
+  }
+}
+
+void reduce(const Reducing& reducing) {
+  switch (reducing.combine) {
+    case Combine::sum: return reduce_as<Combine::sum>(reducing);
+    case Combine::max: return reduce_as<Combine::max>(reducing);
+    case Combine::min: return reduce_as<Combine::min>(reducing);
+  }
+}
+
+WHIMBREL_END_KERNELS

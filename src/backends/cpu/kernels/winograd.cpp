@@ -1,0 +1,203 @@
+// The three transforms of Winograd's F(2,3) and F(4,3), with channels across the lanes. Each is a
+// one-dimensional rule applied to columns and then to rows.
+//
+// F(2,3) evaluates at 0, 1, -1 and infinity. F(4,3) evaluates at 0, ±p, ±q and infinity, with
+// p = 3/4 and q = 3/2: all constants are exact, and rounding is smaller than with 1 and 2.
+
+#include "backends/cpu/kernels/epilogue.h"
+
+WHIMBREL_BEGIN_KERNELS
+namespace {
+
+constexpr float p = 0.75F;
+constexpr float q = 1.5F;
+
+HWY_INLINE V plus(V a, float factor, V b) { return hn::MulAdd(splat(factor), b, a); }
+
+template <int tile>
+struct Rule;
+
+template <>
+struct Rule<2> {
+  static HWY_INLINE void weights(const V (&g)[3], V (&out)[4]) {
+    out[0] = g[0];
+    out[1] = (g[0] + g[2] + g[1]) * splat(0.5F);
+    out[2] = (g[0] + g[2] - g[1]) * splat(0.5F);
+    out[3] = g[2];
+  }
+  static HWY_INLINE void input(const V (&d)[4], V (&out)[4]) {
+    out[0] = d[0] - d[2];
+    out[1] = d[2] + d[1];
+    out[2] = d[2] - d[1];
+    out[3] = d[3] - d[1];
+  }
+  static HWY_INLINE void output(const V (&m)[4], V (&out)[2]) {
+    out[0] = m[0] + m[1] + m[2];
+    out[1] = m[1] - m[2] + m[3];
+  }
+};
+
+template <>
+struct Rule<4> {
+  // The kernel's polynomial at each point, over that point's distances to the other points.
+  static HWY_INLINE void weights(const V (&g)[3], V (&out)[6]) {
+    const auto at = [&](float x, float other) HWY_ATTR {
+      return plus(plus(g[0], x * x, g[2]), x, g[1]) / splat(2 * x * x * (x * x - other * other));
+    };
+    out[0] = g[0] / splat(p * p * q * q);
+    out[1] = at(p, q);
+    out[2] = at(-p, q);
+    out[3] = at(q, p);
+    out[4] = at(-q, p);
+    out[5] = g[2];
+  }
+  static HWY_INLINE void input(const V (&d)[6], V (&out)[6]) {
+    const V even_p = plus(d[4], -q * q, d[2]);
+    const V odd_p = plus(d[3], -q * q, d[1]);
+    const V even_q = plus(d[4], -p * p, d[2]);
+    const V odd_q = plus(d[3], -p * p, d[1]);
+    out[0] = plus(even_p, -p * p, plus(d[2], -q * q, d[0]));
+    out[1] = plus(even_p, p, odd_p);
+    out[2] = plus(even_p, -p, odd_p);
+    out[3] = plus(even_q, q, odd_q);
+    out[4] = plus(even_q, -q, odd_q);
+    out[5] = plus(plus(d[5], -q * q, d[3]), -p * p, odd_p);
+  }
+  static HWY_INLINE void output(const V (&m)[6], V (&out)[4]) {
+    const V even_p = m[1] + m[2];
+    const V odd_p = (m[1] - m[2]) * splat(p);
+    const V even_q = m[3] + m[4];
+    const V odd_q = (m[3] - m[4]) * splat(q);
+    out[0] = m[0] + even_p + even_q;
+    out[1] = odd_p + odd_q;
+    out[2] = plus(even_p * splat(p * p), q * q, even_q);
+    out[3] = plus(plus(m[5], p * p, odd_p), q * q, odd_q);
+  }
+};
+
+// Applies a rule to a square: `read(row, column)` gives it, and `write(row, column, v)` takes it.
+template <int from, int to, void (*rule)(const V (&)[from], V (&)[to]), class Read, class Write>
+HWY_INLINE void transform(const Read& read, const Write& write) {
+  V half[to][from];
+  WHIMBREL_UNROLL
+  for (int column = 0; column < from; ++column) {
+    V in[from];
+    V out[to];
+    WHIMBREL_UNROLL
+    for (int row = 0; row < from; ++row) in[row] = read(row, column);
+    rule(in, out);
+    WHIMBREL_UNROLL
+    for (int row = 0; row < to; ++row) half[row][column] = out[row];
+  }
+  WHIMBREL_UNROLL
+  for (int row = 0; row < to; ++row) {
+    V out[to];
+    rule(half[row], out);
+    WHIMBREL_UNROLL
+    for (int column = 0; column < to; ++column) write(row, column, out[column]);
+  }
+}
+
+// The first output of a tile.
+struct Corner {
+  int64_t picture, y, x;
+};
+
+template <int tile>
+Corner corner_of(const Window2D& window, int64_t index) {
+  const int64_t across = divide_up(window.x.output, tile);
+  const int64_t down = divide_up(window.y.output, tile);
+  return {index / across / down, index / across % down * tile, index % across * tile};
+}
+
+template <int tile>
+void transform_weights(const float* taps, int64_t size, float* points) {
+  for (int64_t i = 0; i < size; i += lanes) {
+    transform<3, tile + 2, Rule<tile>::weights>(
+        [&](int row, int column) HWY_ATTR { return load(taps + (row * 3 + column) * size + i); },
+        [&](int row, int column, V v)
+            HWY_ATTR { store(v, points + (row * (tile + 2) + column) * size + i); });
+  }
+}
+
+// Rows of the planes are padded to whole vectors.
+template <int tile>
+void transform_input(const Winograd& job, Interval tiles, Planes planes) {
+  constexpr int side = tile + 2;
+  const auto [y, x, channels] = job.window;
+  for (int64_t index = tiles.begin; index < tiles.end; ++index, planes.data += planes.row_stride) {
+    const Corner corner = corner_of<tile>(job.window, index);
+    const int64_t top = corner.y - y.pad_begin;
+    const int64_t left = corner.x - x.pad_begin;
+    const float* pixels[side][side];
+    for (int row = 0; row < side; ++row) {
+      for (int column = 0; column < side; ++column) {
+        const bool is_inside =
+            static_cast<uint64_t>(top + row) < static_cast<uint64_t>(y.input) &&
+            static_cast<uint64_t>(left + column) < static_cast<uint64_t>(x.input);
+        const int64_t pixel = (corner.picture * y.input + top + row) * x.input + left + column;
+        pixels[row][column] = is_inside ? job.input + pixel * channels : nullptr;
+      }
+    }
+    for (int64_t c = 0; c < channels; c += lanes) {
+      const int64_t count = least(lanes, channels - c);
+      float* to = planes.data + c;
+      transform<side, side, Rule<tile>::input>(
+          [&](int row, int column) HWY_ATTR {
+            return pixels[row][column] != nullptr ? load(pixels[row][column] + c, count) : zero();
+          },
+          [&](int, int, V v) HWY_ATTR {
+            store(v, to);
+            to += planes.plane_stride;
+          });
+    }
+  }
+}
+
+template <int tile>
+void transform_output(const Winograd& job, Interval tiles, Interval columns, Planes planes) {
+  constexpr int side = tile + 2;
+  const int64_t width = job.window.x.output;
+  const int64_t height = job.window.y.output;
+  const int64_t channels = job.output_channels;
+  const Finisher finish(*job.epilogue, job.output);
+  for (int64_t index = tiles.begin; index < tiles.end; ++index, planes.data += planes.row_stride) {
+    const Corner corner = corner_of<tile>(job.window, index);
+    const int64_t down = least(tile, height - corner.y);
+    const int64_t across = least(tile, width - corner.x);
+    const int64_t pixel = (corner.picture * height + corner.y) * width + corner.x;
+    for (int64_t c = columns.begin; c < columns.end; c += lanes) {
+      const int64_t count = least(lanes, columns.end - c);
+      const V bias = bias_at(*job.epilogue, c, count);
+      const float* from = planes.data + (c - columns.begin);
+      transform<side, tile, Rule<tile>::output>(
+          [&](int row, int column)
+              HWY_ATTR { return load(from + (row * side + column) * planes.plane_stride); },
+          [&](int row, int column, V v) HWY_ATTR {
+            if (row >= down || column >= across) return;
+            finish(v + bias, (pixel + row * width + column) * channels + c, count);
+          });
+    }
+    for (int64_t first = pixel; first < pixel + down * width; first += width) {
+      run_program(*job.epilogue, job.output, channels, {first, first + across}, columns);
+    }
+  }
+}
+
+}  // namespace
+
+void winograd_weights(int64_t tile, const float* taps, int64_t size, float* points) {
+  (tile == 2 ? transform_weights<2> : transform_weights<4>)(taps, size, points);
+}
+
+void winograd_input(const Winograd& winograd, Interval tiles, const Planes& planes) {
+  (winograd.tile == 2 ? transform_input<2> : transform_input<4>)(winograd, tiles, planes);
+}
+
+void winograd_output(const Winograd& winograd, Interval tiles, Interval columns,
+                     const Planes& planes) {
+  (winograd.tile == 2 ? transform_output<2> : transform_output<4>)(winograd, tiles, columns,
+                                                                   planes);
+}
+
+WHIMBREL_END_KERNELS

@@ -1,0 +1,47 @@
+#include "backends/cpu/machine.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/pages.h"
+#include "core/strides.h"
+
+namespace whimbrel::cpu {
+
+float* Machine::allocate_weights(int64_t count) {
+  const size_t bytes = round_up(count, max_lanes) * sizeof(float);
+  const std::scoped_lock lock(mutex_);
+  if (chunks_.empty() || chunks_.back()->size() - used_ < bytes) {
+    // Pages that are never touched cost nothing, but a tiny model should not touch a huge one.
+    const size_t usual = chunks_.empty() ? huge_page_bytes / 8 : 32 * huge_page_bytes;
+    chunks_.push_back(allocate_pages(std::max(bytes, usual)));
+    used_ = 0;
+  }
+  return reinterpret_cast<float*>(chunks_.back()->host() + std::exchange(used_, used_ + bytes));
+}
+
+int64_t Machine::threads_for(int64_t operations) const {
+  // About two microseconds of work, which is several times the cost of handing it over.
+  constexpr int64_t least_share = 12'000;
+  return std::clamp<int64_t>(operations / least_share, 1, threads);
+}
+
+Partition::Partition(int64_t count, int64_t pieces, int64_t granule)
+    : count_(count),
+      granule_(granule),
+      granules_(ceil_div(count, granule)),
+      pieces_(std::max<int64_t>(std::min(pieces, granules_), 1)) {}
+
+int64_t Partition::border(int64_t piece) const {
+  return std::min(granules_ * piece / pieces_ * granule_, count_);
+}
+
+int64_t Partition::longest() const { return ceil_div(granules_, pieces_) * granule_; }
+
+Partition share_out(const Machine& machine, int64_t count, int64_t operations, int64_t granule) {
+  const int64_t threads = machine.threads_for(operations);
+  const int64_t each = threads > 1 && machine.threads_for(operations / 16) == threads ? 4 : 1;
+  return {count, threads * each, granule};
+}
+
+}  // namespace whimbrel::cpu

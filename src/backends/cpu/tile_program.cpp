@@ -1,0 +1,200 @@
+#include "backends/cpu/tile_program.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <limits>
+#include <vector>
+
+#include "whimbrel/ops/activation.h"
+
+namespace whimbrel::cpu {
+namespace {
+
+// Whole activations that have an opcode of their own, the larger before its parts.
+struct Fused {
+  Opcode opcode;
+  std::vector<Instruction> pattern;
+};
+
+const std::vector<Fused>& fused_activations() {
+  static const std::vector<Fused> table{
+      {Opcode::gelu, flatten(Op(Gelu{}).formula())},
+      {Opcode::gelu_tanh, flatten(Op(Gelu{.approximate = true}).formula())},
+      {Opcode::hard_swish, flatten(Op(HardSwish{}).formula())},
+      {Opcode::silu, flatten(Op(Silu{}).formula())},
+      {Opcode::sigmoid, flatten(Op(Sigmoid{}).formula())},
+  };
+  return table;
+}
+
+// From `add` to `select`, the two lists name the same operations in the same order.
+Opcode opcode_of(Primitive primitive) {
+  constexpr int shift = static_cast<int>(Primitive::add) - static_cast<int>(Opcode::add);
+  static_assert(static_cast<int>(Primitive::select) - static_cast<int>(Opcode::select) == shift);
+  return static_cast<Opcode>(static_cast<int>(primitive) - shift);
+}
+
+// Emits what the result needs. Until `assign_temporaries`, the result of the program's n-th
+// instruction is register `unassigned + n`.
+class Compiler {
+ public:
+  Compiler(std::span<const Instruction> source, std::optional<size_t> given)
+      : source_(source), registers_(source.size(), -1) {
+    if (given) registers_[*given] = 0;
+  }
+
+  std::optional<TileProgram> run() {
+    const DType dtype = source_.back().dtype;
+    program_.boolean_result = dtype == DType::boolean;
+    const int result = value(source_.size() - 1);
+    if (result != unassigned + program_.size - 1 || program_.size == 0) emit(Opcode::copy, result);
+    if (!fits_ || dtype == DType::u8 || !assign_temporaries()) return std::nullopt;
+    return program_;
+  }
+
+ private:
+  static constexpr int unassigned = TileProgram::result + 1;
+
+  int emit(Opcode opcode, int a, int b = 0, int c = 0) {
+    if (program_.size == TileProgram::max_instructions) return refuse();
+    const auto narrow = [](int index) { return static_cast<uint8_t>(index); };
+    program_.instructions[program_.size] = {
+        opcode, TileProgram::result, {narrow(a), narrow(b), narrow(c)}};
+    return unassigned + program_.size++;
+  }
+
+  int refuse() {
+    fits_ = false;
+    return 0;
+  }
+
+  int constant(double number) {
+    const auto bits = std::bit_cast<uint32_t>(static_cast<float>(number));
+    const size_t index = std::ranges::find(constants_, bits) - constants_.begin();
+    if (index == TileProgram::max_constants) return refuse();
+    if (index == constants_.size()) constants_.push_back(bits);
+    std::ranges::fill(program_.constants[index], static_cast<float>(number));
+    return TileProgram::first_constant + static_cast<int>(index);
+  }
+
+  int value(size_t index) {
+    if (registers_[index] < 0) registers_[index] = compute(index);
+    return registers_[index];
+  }
+
+  bool is(size_t index, Primitive primitive) const {
+    return registers_[index] < 0 && source_[index].primitive == primitive;
+  }
+
+  bool matches(std::span<const Instruction> pattern, size_t at, size_t index,
+               std::optional<size_t>& argument) const {
+    const Instruction& wanted = pattern[at];
+    const Instruction& found = source_[index];
+    if (wanted.primitive == Primitive::input) {
+      if (!argument) argument = index;
+      return argument == index;
+    }
+    if (!is(index, wanted.primitive) || wanted.constant != found.constant) return false;
+    for (size_t i = 0; i < wanted.operand_count; ++i) {
+      if (!matches(pattern, wanted.operands[i], found.operands[i], argument)) return false;
+    }
+    return true;
+  }
+
+  int compute(size_t index) {
+    const Instruction& instruction = source_[index];
+    const Primitive primitive = instruction.primitive;
+    const bool is_input = primitive == Primitive::input;
+    if (instruction.dtype != DType::f32 && instruction.dtype != DType::boolean &&
+        (instruction.dtype != DType::u8 || !is_input)) {
+      return refuse();
+    }
+    if (is_input) {
+      return instruction.input < TileProgram::max_operands ? static_cast<int>(instruction.input)
+                                                           : refuse();
+    }
+    if (primitive == Primitive::constant) {
+      const bool is_truth = instruction.dtype == DType::boolean && instruction.constant != 0;
+      return constant(is_truth ? 1 : instruction.constant);
+    }
+    if (const std::optional<int> fused = fuse(index)) return *fused;
+
+    std::array<int, 3> in{};
+    for (size_t i = 0; i < instruction.operand_count; ++i) in[i] = value(instruction.operands[i]);
+    if (primitive != Primitive::cast) return emit(opcode_of(primitive), in[0], in[1], in[2]);
+    if (instruction.dtype == DType::f32) return in[0];
+    return emit(Opcode::equal, emit(Opcode::equal, in[0], constant(0)), constant(0));
+  }
+
+  std::optional<int> fuse(size_t index) {
+    for (const auto& [opcode, pattern] : fused_activations()) {
+      std::optional<size_t> argument;
+      if (matches(pattern, pattern.size() - 1, index, argument))
+        return emit(opcode, value(*argument));
+    }
+    const size_t a = source_[index].operands[0];
+    const size_t b = source_[index].operands[1];
+    const auto nested = [&](Opcode opcode, size_t inner, size_t third) {
+      const int x = value(source_[inner].operands[0]);
+      const int y = value(source_[inner].operands[1]);
+      return emit(opcode, x, y, value(third));
+    };
+    const auto is_number = [&](size_t at) {
+      return source_[at].primitive == Primitive::constant &&
+             source_[at].constant == source_[at].constant;
+    };
+    if (is(index, Primitive::add) && is(a, Primitive::multiply))
+      return nested(Opcode::multiply_add, a, b);
+    if (is(index, Primitive::add) && is(b, Primitive::multiply))
+      return nested(Opcode::multiply_add, b, a);
+    if (is(index, Primitive::minimum) && is_number(b) && is(a, Primitive::maximum) &&
+        is_number(source_[a].operands[1])) {
+      return nested(Opcode::clamp, a, b);
+    }
+    if (is(index, Primitive::power) && is_number(b) &&
+        (source_[b].constant == 2 || source_[b].constant == 3)) {
+      const int square = emit(Opcode::multiply, value(a), value(a));
+      return source_[b].constant == 2 ? square : emit(Opcode::multiply, square, value(a));
+    }
+    return std::nullopt;
+  }
+
+  bool assign_temporaries() {
+    const std::span instructions(program_.instructions, static_cast<size_t>(program_.size));
+    std::vector<size_t> last_read(instructions.size());
+    for (size_t i = 0; i < instructions.size(); ++i) {
+      for (const uint8_t in : instructions[i].in) {
+        if (in >= unassigned) last_read[in - unassigned] = i;
+      }
+    }
+    std::array<size_t, TileProgram::max_temporaries> busy_until{};
+    for (size_t i = 0; i < instructions.size(); ++i) {
+      for (uint8_t& in : instructions[i].in) {
+        if (in >= unassigned) in = instructions[in - unassigned].out;
+      }
+      if (i + 1 == instructions.size()) break;
+      auto* free = std::ranges::find_if(busy_until, [&](size_t last) { return last <= i; });
+      if (free == busy_until.end()) return false;
+      *free = last_read[i];
+      instructions[i].out =
+          static_cast<uint8_t>(TileProgram::first_temporary + (free - busy_until.begin()));
+    }
+    return true;
+  }
+
+  std::span<const Instruction> source_;
+  std::vector<int> registers_;  // for each instruction of the source; -1 until it is computed
+  std::vector<uint32_t> constants_;
+  TileProgram program_;
+  bool fits_ = true;
+};
+
+}  // namespace
+
+std::optional<TileProgram> compile_tile_program(std::span<const Instruction> instructions,
+                                                std::optional<size_t> given) {
+  return Compiler(instructions, given).run();
+}
+
+}  // namespace whimbrel::cpu

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+
+#include "backends/cpu/kernels/kernels.h"
+#include "graph/instructions.h"
+
+namespace whimbrel::cpu {
+
+/// Compiles typed instructions for the elementwise kernel. Nothing if they compute in other than
+/// f32 and bool, or need more registers than it has. The result of instruction `given`, if that is
+/// set, is not computed but read from operand 0.
+std::optional<TileProgram> compile_tile_program(std::span<const Instruction> instructions,
+                                                std::optional<size_t> given = std::nullopt);
+
+}  // namespace whimbrel::cpu

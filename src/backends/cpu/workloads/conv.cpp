@@ -1,0 +1,157 @@
+// Chooses an algorithm for each convolution, and keeps the weights in the forms that they need.
+
+#include "backends/cpu/workloads/conv.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "backends/cpu/workloads/workloads.h"
+#include "core/strides.h"
+
+namespace whimbrel::cpu {
+namespace {
+
+bool all_ones(const std::vector<int64_t>& list) {
+  return std::ranges::all_of(list, [](int64_t entry) { return entry == 1; });
+}
+
+// Weights that change from run to run are packed into scratch memory each time.
+class PlannedConv final : public Task {
+ public:
+  PlannedConv(const ConvAlgorithm& algorithm, const ConvPlan& plan, const float* packed)
+      : algorithm_(algorithm), task_(algorithm.plan(plan)), packed_(packed) {
+    overwritable = task_->overwritable;
+    if (packed == nullptr) weight_floats_ = round_up(algorithm.packed_floats(), max_lanes);
+    const int64_t spare_floats = packed == nullptr ? algorithm.spare_floats() : 0;
+    scratch_bytes = float_bytes(weight_floats_ + std::max(task_->scratch_floats, spare_floats));
+  }
+
+  void run(const Call& call) const override {
+    float* scratch = scratch_floats(call);
+    if (packed_ == nullptr)
+      algorithm_.pack(call.in[1].data<float>(), scratch + weight_floats_, scratch);
+    task_->run(call, packed_ != nullptr ? packed_ : scratch, scratch + weight_floats_);
+  }
+
+ private:
+  const ConvAlgorithm& algorithm_;
+  std::unique_ptr<ConvTask> task_;
+  const float* packed_;
+  int64_t weight_floats_ = 0;
+};
+
+class ConvWorkload final : public Workload {
+ public:
+  ConvWorkload(Machine& machine, const Operation& operation)
+      : machine_(machine),
+        conv_(*main_operation(operation).op.as<Conv>()),
+        epilogue_(EpilogueRecipe::of(operation).value()),
+        shape_(operation.in[1].shape.extents()),
+        filters_{conv_.groups, shape_[1], shape_[0] / conv_.groups, shape_.product(2)},
+        weights_(operation.in.descriptor(1).constant),
+        has_constant_weights_(weights_) {
+    const bool suits_winograd = weights_ && shape_.size() == 4 && shape_[2] == 3 &&
+                                shape_[3] == 3 && conv_.groups == 1 && all_ones(conv_.strides) &&
+                                all_ones(conv_.dilations);
+    const Shape& out = operation.out[0].shape;
+    if (!suits_winograd) {
+      fixed_tile_ = 0;
+    } else if (out[1].is_constant() && out[2].is_constant()) {
+      fixed_tile_ =
+          best_tile({out[0].is_constant() ? out[0].value() : 1, out[1].value(), out[2].value()});
+    }
+    if (fixed_tile_) {
+      form(*fixed_tile_);
+      weights_ = {};
+    }
+  }
+
+  std::string kernel() const override {
+    return fixed_tile_ ? form(*fixed_tile_).algorithm->name() : "winograd or direct";
+  }
+
+  bool reads(size_t input) const override { return input != 1 || !has_constant_weights_; }
+
+  std::unique_ptr<Task> plan(const Operation& operation) const override {
+    const Form& chosen =
+        form(fixed_tile_ ? *fixed_tile_ : best_tile(operation.out[0].shape.extents()));
+    const Geometry geometry(Window(conv_, shape_.size() - 2), operation.in[0].shape.extents(),
+                            std::span(shape_.begin() + 2, shape_.end()));
+    return std::make_unique<PlannedConv>(
+        *chosen.algorithm, ConvPlan{machine_, filters_, geometry, epilogue_}, chosen.packed);
+  }
+
+ private:
+  struct Form {
+    std::unique_ptr<ConvAlgorithm> algorithm;
+    float* packed = nullptr;
+  };
+
+  int64_t best_tile(const Extents& out) const {
+    return best_winograd_tile(machine_.kernels, filters_, out[0], out[1], out[2]);
+  }
+
+  std::unique_ptr<ConvAlgorithm> algorithm_for(int64_t tile) const {
+    if (tile != 0) return winograd_conv(machine_.kernels, filters_, tile);
+    const bool is_depthwise = filters_.inputs == 1 && filters_.outputs == 1 && shape_.size() <= 4;
+    return (is_depthwise ? depthwise_conv : direct_conv)(machine_.kernels, filters_);
+  }
+
+  // By Winograd tile, 0 for none. Each is made on first need.
+  const Form& form(int64_t tile) const {
+    const std::scoped_lock lock(mutex_);
+    if (const auto known = forms_.find(tile); known != forms_.end()) return known->second;
+    Form made{algorithm_for(tile)};
+    if (weights_) {
+      Tensor spare(DType::f32, {made.algorithm->spare_floats()});
+      made.packed = machine_.allocate_weights(made.algorithm->packed_floats());
+      made.algorithm->pack(weights_.data<float>(), spare.data<float>(), made.packed);
+    }
+    return forms_[tile] = std::move(made);
+  }
+
+  Machine& machine_;
+  Conv conv_;
+  EpilogueRecipe epilogue_;
+  Extents shape_;  // of the weights
+  Filters filters_;
+  Tensor weights_;  // kept only while another form may be needed
+  bool has_constant_weights_;
+  std::optional<int64_t> fixed_tile_;
+  mutable std::mutex mutex_;
+  mutable std::map<int64_t, Form> forms_;
+};
+
+}  // namespace
+
+Geometry::Geometry(const Window& window, const Extents& input, std::span<const int64_t> kernel)
+    : batch(input[0]), channels(input.back()) {
+  for (size_t axis = 0; axis < kernel.size(); ++axis) {
+    axes[axes.size() - kernel.size() + axis] = window.resolve(axis, input[axis + 1], kernel[axis]);
+  }
+}
+
+Window2D Geometry::plane() const {
+  const auto plain = [](const WindowAxis& axis) -> Window2D::Axis {
+    return {axis.input,    axis.output,    axis.kernel, axis.stride,
+            axis.dilation, axis.pad_begin, axis.pad_end};
+  };
+  return {plain(axes[1]), plain(axes[2]), channels};
+}
+
+bool has_conv_kernel(const Operation& operation) {
+  const auto* conv = operation.op.as<Conv>();
+  return conv != nullptr && conv->layout == Layout::channels_last && is_ranked_f32(operation) &&
+         operation.in[0].rank() <= 5 && operation.in[1].shape.is_static() &&
+         operation.in[1].shape.product() != 0;
+}
+
+std::unique_ptr<Workload> conv_workload(Machine& machine, const Operation& operation) {
+  if (!has_conv_kernel(main_operation(operation))) return nullptr;
+  return std::make_unique<ConvWorkload>(machine, operation);
+}
+
+}  // namespace whimbrel::cpu

@@ -1,0 +1,184 @@
+// Winograd convolution: transform a block of input tiles, then for each panel of output channels
+// make one product for each point and transform the results. Weights lie as [panel][point], so a
+// block streams them once, in order.
+//
+// With many tiles, each thread takes whole blocks. With few, the weights dominate: the threads then
+// transform the one block together, and each streams only its own panels.
+
+#include <algorithm>
+
+#include "backends/cpu/workloads/conv.h"
+#include "backends/cpu/workloads/gemm_grid.h"
+#include "core/strides.h"
+
+namespace whimbrel::cpu {
+namespace {
+
+int64_t points_of(int64_t tile) { return (tile + 2) * (tile + 2); }
+
+class WinogradTask final : public ConvTask {
+ public:
+  WinogradTask(const ConvPlan& plan, int64_t tile)
+      : kernels_(plan.machine.kernels),
+        epilogue_(plan.epilogue),
+        window_(plan.geometry.plane()),
+        tile_(tile),
+        outputs_(plan.filters.outputs) {
+    const int64_t tiles =
+        plan.geometry.batch * ceil_div(window_.y.output, tile) * ceil_div(window_.x.output, tile);
+    const int64_t weights = points_of(tile) * packed_size(kernels_, window_.channels, outputs_);
+    const int64_t threads = plan.machine.threads_for(tiles * weights / kernels_.lanes);
+
+    // Short blocks keep the planes in L2, but weights that do not fit there must pay for their
+    // trip.
+    constexpr int64_t cached_weights = 160 * 1024;
+    const int64_t block_tiles = weights <= cached_weights ? 12 : 54;
+    const int64_t panels = ceil_div(outputs_, kernels_.panel_width);
+    shares_blocks_ = threads > 1 && tiles < threads * block_tiles / 3 && panels > 1;
+    const int64_t blocks = ceil_div(tiles, block_tiles);
+    blocks_ = {tiles, shares_blocks_ ? blocks : round_up(blocks, threads)};
+    panels_ = {outputs_, panels, kernels_.panel_width};
+
+    // One more line keeps the planes from falling on the same cache sets.
+    const auto planes = [&](int64_t columns) -> Planes {
+      return {nullptr, columns, round_up(blocks_.longest() * columns, 2 * max_lanes) + max_lanes};
+    };
+    inputs_ = planes(round_up(window_.channels, kernels_.lanes));
+    products_ = planes(kernels_.panel_width);
+    thread_floats_ = points_of(tile) * (inputs_.plane_stride + products_.plane_stride);
+    scratch_floats = thread_floats_ * (threads > 1 || blocks > 1 ? plan.machine.threads : 1);
+    overwritable = epilogue_.overwritable();
+  }
+
+  void run(const Call& call, const float* weights, float* scratch) const override {
+    const Epilogue epilogue = epilogue_.bind(call, outputs_);
+    const Winograd job{
+        window_, tile_, outputs_, call.in[0].data<float>(), call.out[0].data<float>(), &epilogue};
+    const auto inputs_of = [&](int thread) { return scratch + thread * thread_floats_; };
+    const auto products_of = [&](int thread) {
+      return inputs_of(thread) + points_of(tile_) * inputs_.plane_stride;
+    };
+
+    if (!shares_blocks_) {
+      return call.threads.for_each(blocks_.size(), [&](int64_t block, int thread) {
+        kernels_.winograd_input(job, blocks_[block], at(inputs_, inputs_of(thread)));
+        for (int64_t panel = 0; panel < panels_.size(); ++panel) {
+          finish_panel(job, blocks_[block], panels_[panel], inputs_of(thread), weights,
+                       products_of(thread));
+        }
+      });
+    }
+    for (int64_t block = 0; block < blocks_.size(); ++block) {
+      const Interval tiles = blocks_[block];
+      const Partition parts(tiles.end - tiles.begin, call.threads.size());
+      call.threads.for_each(parts.size(), [&](int64_t piece, int /*thread*/) {
+        const auto [first, last] = parts[piece];
+        kernels_.winograd_input(job, {tiles.begin + first, tiles.begin + last},
+                                at(inputs_, inputs_of(0) + first * inputs_.row_stride));
+      });
+      call.threads.for_each(panels_.size(), [&](int64_t panel, int thread) {
+        finish_panel(job, tiles, panels_[panel], inputs_of(0), weights, products_of(thread));
+      });
+    }
+  }
+
+ private:
+  static Planes at(Planes planes, float* data) {
+    planes.data = data;
+    return planes;
+  }
+
+  void finish_panel(const Winograd& job, Interval tiles, Interval columns, const float* inputs,
+                    const float* weights, float* products) const {
+    const int64_t depth = window_.channels;
+    // Whole vectors, so that the output transform reads nothing that was not written.
+    const int64_t width = round_up(columns.end - columns.begin, kernels_.lanes);
+    Gemm gemm{.a = inputs,
+              .row_strides = {0, 0, 0, inputs_.row_stride},
+              .run_length = depth,
+              .depth = depth,
+              .b = weights + points_of(tile_) * depth * columns.begin,
+              .columns = width,
+              .c = products,
+              .c_stride = products_.row_stride};
+    for (int64_t point = 0; point < points_of(tile_); ++point) {
+      kernels_.gemm(gemm, {0, tiles.end - tiles.begin}, {0, width});
+      gemm.a += inputs_.plane_stride;
+      gemm.b += depth * width;
+      gemm.c += products_.plane_stride;
+    }
+    kernels_.winograd_output(job, tiles, columns, at(products_, products));
+  }
+
+  const Kernels& kernels_;
+  const EpilogueRecipe& epilogue_;
+  Window2D window_;
+  int64_t tile_;
+  int64_t outputs_;
+  bool shares_blocks_ = false;
+  Partition blocks_;
+  Partition panels_;
+  Planes inputs_{};
+  Planes products_{};
+  int64_t thread_floats_ = 0;
+};
+
+class WinogradConv final : public ConvAlgorithm {
+ public:
+  WinogradConv(const Kernels& kernels, const Filters& filters, int64_t tile)
+      : kernels_(kernels), filters_(filters), tile_(tile) {}
+
+  std::string name() const override { return fmt::format("winograd {0}x{0}", tile_); }
+  int64_t packed_floats() const override {
+    return points_of(tile_) * packed_size(kernels_, filters_.inputs, filters_.outputs);
+  }
+  int64_t spare_floats() const override { return 2 * panel_floats(); }
+
+  void pack(const float* weights, float* spare, float* packed) const override {
+    for (int64_t first = 0; first < filters_.outputs; first += kernels_.panel_width) {
+      const int64_t count = std::min<int64_t>(kernels_.panel_width, filters_.outputs - first);
+      float* taps = spare + panel_floats();
+      pack_filters(kernels_, filters_, weights + first * filters_.inputs * filters_.taps, count,
+                   spare, taps);
+      kernels_.winograd_weights(tile_, taps, packed_size(kernels_, filters_.inputs, count),
+                                packed + points_of(tile_) * filters_.inputs * first);
+    }
+  }
+
+  std::unique_ptr<ConvTask> plan(const ConvPlan& plan) const override {
+    return std::make_unique<WinogradTask>(plan, tile_);
+  }
+
+ private:
+  int64_t panel_floats() const { return filters_.taps * filters_.inputs * kernels_.panel_width; }
+
+  const Kernels& kernels_;
+  Filters filters_;
+  int64_t tile_;
+};
+
+}  // namespace
+
+int64_t best_winograd_tile(const Kernels& kernels, const Filters& filters, int64_t batch,
+                           int64_t height, int64_t width) {
+  // Times are in vector multiply-adds. A vector of weights from memory takes about one for each of
+  // its lanes, which prefetching overlaps with the products.
+  const auto input_vectors = static_cast<double>(ceil_div(filters.inputs, kernels.lanes));
+  const auto output_vectors = static_cast<double>(ceil_div(filters.outputs, kernels.lanes));
+  const auto time = [&](int64_t tile) {
+    const int64_t side = std::max<int64_t>(tile, 1);
+    const auto rows = static_cast<double>(batch * ceil_div(height, side) * ceil_div(width, side));
+    const auto points = static_cast<double>(tile == 0 ? filters.taps : points_of(tile));
+    const double weights = points * static_cast<double>(filters.inputs) * output_vectors;
+    const double transforms = tile == 0 ? 0 : 14 * rows * points * (input_vectors + output_vectors);
+    return weights * std::max<double>(rows, kernels.lanes) + transforms;
+  };
+  return std::ranges::min({0, 2, 4}, {}, time);
+}
+
+std::unique_ptr<ConvAlgorithm> winograd_conv(const Kernels& kernels, const Filters& filters,
+                                             int64_t tile) {
+  return std::make_unique<WinogradConv>(kernels, filters, tile);
+}
+
+}  // namespace whimbrel::cpu

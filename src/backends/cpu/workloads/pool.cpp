@@ -1,0 +1,46 @@
+#include "backends/cpu/workloads/conv.h"
+#include "backends/cpu/workloads/workloads.h"
+#include "core/strides.h"
+
+namespace whimbrel::cpu {
+namespace {
+
+class PoolTask final : public Task {
+ public:
+  PoolTask(const Machine& machine, const Operation& operation) : kernels_(machine.kernels) {
+    const Pool& pool = *operation.op.as<Pool>();
+    const Geometry geometry(Window(pool), operation.in[0].shape.extents(), pool.kernel);
+    job_ = {geometry.plane(), nullptr, nullptr, pool.pooling == Pooling::average,
+            pool.count_padding};
+    const auto& [y, x, channels] = job_.window;
+    const int64_t taps = std::min(y.kernel, y.input) * std::min(x.kernel, x.input);
+    lines_ = share_out(machine, geometry.batch * y.output,
+                       geometry.output_pixels() * ceil_div(channels, kernels_.lanes) * 3 * taps);
+  }
+
+  void run(const Call& call) const override {
+    PoolJob job = job_;
+    job.input = call.in[0].data<float>();
+    job.output = call.out[0].data<float>();
+    call.threads.for_each(
+        lines_.size(), [&](int64_t piece, int /*thread*/) { kernels_.pool(job, lines_[piece]); });
+  }
+
+ private:
+  const Kernels& kernels_;
+  PoolJob job_{};
+  Partition lines_;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> pool_workload(Machine& machine, const Operation& operation) {
+  const auto* pool = operation.op.as<Pool>();
+  if (pool == nullptr || pool->layout != Layout::channels_last || pool->kernel.size() > 2 ||
+      !is_ranked_f32(operation)) {
+    return nullptr;
+  }
+  return plain_workload<PoolTask>(machine, "pool");
+}
+
+}  // namespace whimbrel::cpu

@@ -1,0 +1,98 @@
+// Softmax and LayerNorm, which normalise each row of a matrix.
+
+#include <algorithm>
+
+#include "backends/cpu/workloads/workloads.h"
+#include "core/strides.h"
+#include "whimbrel/ops/nn.h"
+
+namespace whimbrel::cpu {
+namespace {
+
+class RowTask : public Task {
+ protected:
+  RowTask(const Machine& machine, const Operation& operation, int64_t axis, int64_t cost)
+      : kernels_(machine.kernels) {
+    const Extents shape = operation.in[0].shape.extents();
+    length_ = shape.product(resolve_axis(axis, shape.size()));
+    const int64_t rows = shape.product() / length_;
+    rows_ = share_out(machine, rows, rows * cost * (ceil_div(length_, kernels_.lanes) + 4));
+    overwritable = {0};
+  }
+
+  /// Calls `body(input, output, rows)` for each share of the rows.
+  template <class Body>
+  void for_rows(const Call& call, const Body& body) const {
+    const auto* input = call.in[0].data<float>();
+    auto* output = call.out[0].data<float>();
+    call.threads.for_each(rows_.size(), [&](int64_t piece, int /*thread*/) {
+      const auto [first, last] = rows_[piece];
+      body(input + first * length_, output + first * length_, last - first);
+    });
+  }
+
+  const Kernels& kernels_;
+  int64_t length_;
+  Partition rows_;
+};
+
+class SoftmaxTask final : public RowTask {
+ public:
+  SoftmaxTask(const Machine& machine, const Operation& operation)
+      : RowTask(machine, operation, -1, 24) {}
+
+  void run(const Call& call) const override {
+    for_rows(call, [&](const float* input, float* output, int64_t rows) {
+      kernels_.softmax({input, output, rows, length_, length_});
+    });
+  }
+};
+
+class LayerNormTask final : public RowTask {
+ public:
+  LayerNormTask(const Machine& machine, const Operation& operation)
+      : RowTask(machine, operation, operation.op.as<LayerNorm>()->axis, 12),
+        epsilon_(static_cast<float>(operation.op.as<LayerNorm>()->epsilon)) {}
+
+  void run(const Call& call) const override {
+    const auto optional = [&](size_t i) {
+      return i < call.in.size() && call.in[i] ? call.in[i].data<float>() : nullptr;
+    };
+    const float* scale = optional(1);
+    const float* bias = optional(2);
+    for_rows(call, [&](const float* input, float* output, int64_t rows) {
+      kernels_.layer_norm({input, output, rows, length_, scale, bias, epsilon_});
+    });
+  }
+
+ private:
+  float epsilon_;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> softmax_workload(Machine& machine, const Operation& operation) {
+  const auto* softmax = operation.op.as<Softmax>();
+  if (softmax == nullptr || !is_ranked_f32(operation)) return nullptr;
+  const size_t rank = operation.in[0].rank();
+  if (resolve_axis(softmax->axis, rank) + 1 != rank) return nullptr;
+  return plain_workload<SoftmaxTask>(machine, "softmax");
+}
+
+std::unique_ptr<Workload> layer_norm_workload(Machine& machine, const Operation& operation) {
+  const auto* norm = operation.op.as<LayerNorm>();
+  if (norm == nullptr || !is_ranked_f32(operation)) return nullptr;
+  const Shape& shape = operation.in[0].shape;
+  const size_t axis = resolve_axis(norm->axis, shape.rank());
+  // The kernel wants one scale and one bias for each element of a row.
+  for (size_t i = 1; i < operation.in.size(); ++i) {
+    if (!operation.in.has(i)) continue;
+    const Shape& given = operation.in[i].shape;
+    const size_t leading = given.rank() - std::min(given.rank(), shape.rank() - axis);
+    if (given.product(0, leading) != 1 || given.product(leading) != shape.product(axis))
+      return nullptr;
+  }
+  return plain_workload<LayerNormTask>(machine, "layer norm");
+}
+
+}  // namespace whimbrel::cpu

@@ -1,0 +1,25 @@
+#pragma once
+
+// Rewrites that a back end may run over the nodes that are placed on it.
+
+#include <functional>
+#include <string>
+
+#include "whimbrel/graph.h"
+
+namespace whimbrel {
+
+/// Makes f32 convolutions and pools channels-last, and moves the Transposes that this needs through
+/// the operators between them until they cancel. A Softmax is turned to work on the last axis.
+void use_channels_last(Graph& graph, const std::string& backend);
+
+/// Whether the back end would run a fused operator with these inputs.
+using AcceptsFusion = std::function<bool(const Op&, const Inputs&)>;
+
+/// Merges elementwise operators that feed only one another into one Formula.
+void fuse_chains(Graph& graph, const std::string& backend, const AcceptsFusion& accepts);
+
+/// Merges a Conv or MatMul and the elementwise operators that it alone feeds into a WithEpilogue.
+void fuse_epilogues(Graph& graph, const std::string& backend, const AcceptsFusion& accepts);
+
+}  // namespace whimbrel
