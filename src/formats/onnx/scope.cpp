@@ -40,7 +40,7 @@ Value Scope::find_outside_nodes(std::string_view name) {
                              [&] { return tensors_.read(initializers_.at(name)); });
     return graph_.add_constant(std::move(contents), std::string(name));
   }
-  require(parent_ != nullptr, "\"{}\" is not an input, an initializer or a node's output", name);
+  if (parent_ == nullptr) fail("\"{}\" is not an input, an initializer or a node's output", name);
   const Value outer = parent_->lookup(name);
   if (&parent_->graph_ == &graph_) return outer;
   return graph_.add_constant(outer.constant(), std::string(name));

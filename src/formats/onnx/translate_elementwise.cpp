@@ -127,8 +127,10 @@ Expression shrink(Translation& t, Element x) {
 }
 
 Expression is_infinite(Translation& t, Element x) {
-  const Expression positive = t.flag("detect_positive", true) ? equal(x, infinity) : x < x;
-  return t.flag("detect_negative", true) ? Or::formula(positive, equal(x, -infinity)) : positive;
+  // Nothing equals NaN.
+  constexpr float never = std::numeric_limits<float>::quiet_NaN();
+  return Or::formula(equal(x, t.flag("detect_positive", true) ? infinity : never),
+                     equal(x, t.flag("detect_negative", true) ? -infinity : never));
 }
 
 Expression mish(Translation& /*t*/, Element x) { return x * tanh(Softplus::formula(x)); }
