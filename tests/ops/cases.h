@@ -1,0 +1,45 @@
+#pragma once
+
+// The table that every back end must answer like the reference kernels.
+
+#include <string>
+#include <vector>
+
+#include "whimbrel/op.h"
+
+namespace whimbrel::test {
+
+struct Case {
+  Op op;
+  /// No tensor stands for an optional input that is left out.
+  std::vector<Datum> inputs;
+  /// Holds each element to the promise on accuracy, so that large ones cannot hide the others.
+  bool by_element = false;
+};
+
+using Cases = std::vector<Case>;
+
+/// Random numbers, different for each call, and the same for the same calls.
+class Sampler {
+ public:
+  Tensor operator()(const Extents& shape, double low = -1, double high = 1,
+                    DType dtype = DType::f32);
+
+ private:
+  uint32_t seed_ = 0;
+};
+
+/// A part of the table, which is one test.
+struct Topic {
+  std::string name;
+  void (*add_cases)(Cases& cases, Sampler& random);
+};
+
+void elementwise_cases(Cases& cases, Sampler& random);
+
+/// Operators that back ends tune for each instruction set.
+std::vector<Topic> kernel_topics();
+/// The others.
+std::vector<Topic> general_topics();
+
+}  // namespace whimbrel::test

@@ -1,0 +1,210 @@
+// Runs each case of the table on each back end. `--gtest_filter=Kernels/*` keeps to the operators
+// whose code depends on the instruction set.
+
+#include <array>
+#include <cstring>
+#include <set>
+
+#include "core/text.h"
+#include "ops/cases.h"
+#include "ops/guards.h"
+#include "support/backends.h"
+#include "support/tensors.h"
+#include "whimbrel/model.h"
+#include "whimbrel/operators.h"
+
+namespace whimbrel::test {
+
+Tensor Sampler::operator()(const Extents& shape, double low, double high, DType dtype) {
+  return random_tensor(shape, ++seed_, low, high, dtype);
+}
+
+namespace {
+
+enum class Symbolic : uint8_t { no_axis, first_axis, every_axis };
+
+// A way to put a case into a model.
+struct Variant {
+  bool constants = false;  // for the inputs after the first
+  Symbolic symbolic = Symbolic::no_axis;
+  int threads = 1;
+};
+
+std::vector<Variant> variants() {
+  std::vector<Variant> all;
+  for (const bool constants : {false, true}) {
+    for (const Symbolic symbolic :
+         {Symbolic::no_axis, Symbolic::first_axis, Symbolic::every_axis}) {
+      for (const int threads : {1, 3}) all.push_back({constants, symbolic, threads});
+    }
+  }
+  return all;
+}
+
+std::string to_string(const Variant& variant) {
+  constexpr std::array axes{"no", "first", "all"};
+  return fmt::format("{}, {} axes symbolic, {} threads", variant.constants ? "constants" : "inputs",
+                     axes.at(static_cast<size_t>(variant.symbolic)), variant.threads);
+}
+
+Type type_of(const Datum& datum) {
+  if (!datum.is_sequence()) return Type::of(datum.tensor());
+  Type type = Type::of(datum.sequence().at(0));
+  for (const Tensor& item : datum.sequence()) type.shape = either(type.shape, item.shape());
+  type.kind = Kind::sequence;
+  return type;
+}
+
+std::string to_string(const Case& c) {
+  return to_string(c.op) + " of " + join(c.inputs, ", ", [](const Datum& input) {
+           return input.empty() ? "none" : to_string(type_of(input));
+         });
+}
+
+Type declared_type(const Datum& datum, size_t input, Symbolic symbolic) {
+  Type type = type_of(datum);
+  for (size_t axis = 0; axis < type.rank() && type.is_tensor(); ++axis) {
+    if (symbolic == Symbolic::every_axis ||
+        (symbolic == Symbolic::first_axis && input == 0 && axis == 0)) {
+      type.shape[axis] = Dim::symbol(fmt::format("x{}_{}", input, axis));
+    }
+  }
+  return type;
+}
+
+using Guard = Tensor (*)(const Tensor&);
+
+Datum guarded(const Datum& datum, Guard guard) {
+  return datum.is_tensor() ? guard(datum.tensor()) : datum;
+}
+
+Model model_of(const Case& c, const std::string& backend, const Variant& variant) {
+  Graph graph;
+  std::vector<Value> values(c.inputs.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Datum& input = c.inputs[i];
+    if (input.empty()) continue;
+    values[i] = i > 0 && variant.constants
+                    ? graph.add_constant(before_unreadable_page(input.tensor()))
+                    : graph.add_input(std::to_string(i), declared_type(input, i, variant.symbolic));
+  }
+  for (const Value output : Builder(graph).add_node(c.op, values).outputs()) {
+    graph.add_output(fmt::format("y{}", graph.outputs().size()), output);
+  }
+  return compile(std::move(graph), {.backends = {backend}, .threads = variant.threads});
+}
+
+// The tensors of all outputs, in order.
+std::vector<Tensor> run(const Model& model, const Case& c, Guard guard) {
+  std::vector<NamedInput> inputs;
+  for (const Port& port : model.inputs()) {
+    inputs.push_back({port.name, guarded(c.inputs[std::stoul(port.name)], guard)});
+  }
+  const Outputs outputs = model.run(inputs);
+  std::vector<Tensor> tensors;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Datum& output = outputs.datum(i);
+    const Sequence items = output.is_sequence() ? output.sequence() : Sequence{output.tensor()};
+    tensors.insert(tensors.end(), items.begin(), items.end());
+    const Type& promised = model.outputs()[i].type;
+    EXPECT_TRUE(may_equal(promised.shape, type_of(output).shape)) << to_string(promised);
+  }
+  return tensors;
+}
+
+std::vector<Tensor> expected_of(const Case& c) {
+  if (!c.op.has_reference_kernel()) return run(model_of(c, "reference", {}), c, among_nans);
+  std::vector<Tensor> inputs;
+  inputs.reserve(c.inputs.size());
+  for (const Datum& input : c.inputs) inputs.push_back(input.empty() ? Tensor() : input.tensor());
+  return evaluate(c.op, inputs);
+}
+
+Tensor element(const Tensor& tensor, int64_t position) {
+  return {
+      tensor.dtype(), {}, tensor.buffer(), tensor.offset() + position * size_of(tensor.dtype())};
+}
+
+testing::AssertionResult agrees(const Tensor& actual, const Tensor& expected, bool by_element) {
+  const bool alike = actual.dtype() == expected.dtype() && actual.shape() == expected.shape();
+  if (alike &&
+      std::memcmp(actual.bytes().data(), expected.bytes().data(), actual.byte_size()) == 0) {
+    return testing::AssertionSuccess();
+  }
+  for (int64_t i = 0; alike && by_element && i < expected.size(); ++i) {
+    if (is_close(element(actual, i), element(expected, i))) continue;
+    return testing::AssertionFailure()
+           << actual.number_at(i) << " instead of " << expected.number_at(i) << " at " << i;
+  }
+  return is_close(actual, expected);
+}
+
+// What went wrong, or nothing.
+std::string fault_of(const Case& c, const std::vector<Tensor>& expected, const std::string& backend,
+                     const Variant& variant) {
+  try {
+    const Model model = model_of(c, backend, variant);
+    for (const Guard guard : {before_unreadable_page, among_nans}) {
+      const std::vector<Tensor> actual = run(model, c, guard);
+      if (actual.size() != expected.size()) return "a wrong number of outputs";
+      for (size_t i = 0; i < expected.size(); ++i) {
+        const testing::AssertionResult result = agrees(actual[i], expected[i], c.by_element);
+        if (!result) return result.message();
+      }
+    }
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return take_overrun_count() == 0 ? "" : "a write outside a buffer";
+}
+
+Cases cases_of(const Topic& topic) {
+  Cases cases;
+  Sampler random;
+  topic.add_cases(cases, random);
+  return cases;
+}
+
+class Table : public testing::TestWithParam<Topic> {};
+
+TEST_P(Table, MatchesReference) {
+  std::vector<std::string> backends = cpu_backends();
+  backends.emplace_back("reference");
+  for (const Case& c : cases_of(GetParam())) {
+    SCOPED_TRACE(to_string(c));
+    std::vector<Tensor> expected;
+    ASSERT_EQ(error_of([&] { expected = expected_of(c); }), "no error");
+    for (const std::string& backend : backends) {
+      for (const Variant& variant : variants()) {
+        if (variant.constants && c.inputs.size() == 1) continue;
+        const std::string fault = fault_of(c, expected, backend, variant);
+        if (fault.empty()) continue;
+        ADD_FAILURE() << backend << ", " << to_string(variant) << ": " << fault;
+        break;
+      }
+    }
+  }
+}
+
+std::string name_of(const testing::TestParamInfo<Topic>& info) { return info.param.name; }
+
+INSTANTIATE_TEST_SUITE_P(Kernels, Table, testing::ValuesIn(kernel_topics()), name_of);
+INSTANTIATE_TEST_SUITE_P(General, Table, testing::ValuesIn(general_topics()), name_of);
+
+TEST(TableOfCases, CoversEveryOperator) {
+  std::set<std::string_view> covered;
+  for (const std::vector<Topic>& topics : {kernel_topics(), general_topics()}) {
+    for (const Topic& topic : topics) {
+      for (const Case& c : cases_of(topic)) covered.insert(c.op.name());
+    }
+  }
+  for (const Op& op : operators()) EXPECT_TRUE(covered.contains(op.name())) << op.name();
+}
+
+TEST(Guards, NoticeAWritePastATensor) {
+  Tensor(DType::u8, {5}).data<uint8_t>()[5] = 0;
+  EXPECT_EQ(take_overrun_count(), 1U);
+}
+
+}  // namespace
+}  // namespace whimbrel::test
