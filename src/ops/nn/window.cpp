@@ -56,7 +56,7 @@ Dim Window::output_extent(size_t axis, const Dim& input, const Dim& kernel) cons
   const Dim room = padded - span + (ceil_mode_ ? step - 1 : 0);
   require(!room.is_constant() || room.value() >= 0,
           "a window of {} does not fit an extent of {}, padding included", span, padded);
-  const Dim windows = room / step + 1;
+  Dim windows = room / step + 1;
   if (!ceil_mode_) return windows;
   // A last window that would start in the end padding is dropped.
   const Dim starts_inside = (input + pad(axis) + (step - 1)) / step;
