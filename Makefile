@@ -39,6 +39,7 @@ models:
 	$(BENCH_PYTHON) bench/export_models.py --folder $(MODELS)
 
 bench: build models
+	$(BUILD) --target whimbrel_limits
 	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --limits build/bin/whimbrel_limits
 
 check-full: test lint models

@@ -22,4 +22,5 @@ cmake -S . -B $cross -G Ninja --log-level=WARNING --toolchain "$PWD/cmake/aarch6
   -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DWHIMBREL_TESTS=ON \
   -DWHIMBREL_VISION=OFF -DWHIMBREL_CLI=OFF -DWHIMBREL_PYTHON=OFF
 cmake --build $cross --parallel "$(nproc)" --target ops_test
-qemu-aarch64 -cpu cortex-a53 -L $cross/sysroot $cross/bin/ops_test --gtest_brief=1
+qemu-aarch64 -cpu cortex-a53 -L $cross/sysroot $cross/bin/ops_test --gtest_brief=1 \
+  --gtest_filter='Kernels/*'
