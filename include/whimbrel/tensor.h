@@ -47,7 +47,7 @@ class Tensor {
   }
 
   template <class T>
-  static Tensor scalar(T value) {
+  static Tensor scalar(const T& value) {
     return of<T>({}, {value});
   }
 

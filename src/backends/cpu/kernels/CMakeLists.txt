@@ -17,7 +17,10 @@ endfunction()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernels(sse4 HWY_SSE4 -march=x86-64-v2)
   add_kernels(avx2 HWY_AVX2 -march=x86-64-v3)
-  add_kernels(avx512 HWY_AVX3 -march=x86-64-v4)
+  add_kernels(avx512 HWY_AVX3 -march=x86-64-v4 -mprfchw)
+  # Without these GCC leaves independent chains of instructions one after another.
+  set_source_files_properties(elementwise.cpp reductions.cpp PROPERTIES
+    COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # GCC's first scheduling pass makes the product's tile spill.
   add_kernels(neon HWY_STATIC_TARGET -march=armv8-a $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)

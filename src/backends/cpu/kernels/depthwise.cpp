@@ -30,15 +30,15 @@ HWY_NOINLINE void sum_strip(const Strip& strip, Interval channels) {
   constexpr int span = (width - 1) * stride + kernel;
   uint32_t inside = 0;
   for (int i = 0; i < span; ++i) inside |= (is_inside(i) ? 1U : 0U) << i;
-  const int64_t outputs = strip.count;
-  const int64_t output = strip.output;
-  const Finisher finish(*job.epilogue, job.output);
 
   for (int64_t c = channels.begin; c < channels.end; c += lanes) {
     const int64_t count = kernel > 0 ? lanes : least(lanes, channels.end - c);
-    V sums[width];
+    const Block<width, 1> block{strip.output + c, pixel, count, strip.count};
+    block.prefetch(job.output);
+    const V bias = bias_at(*job.epilogue, c, count);
+    V sums[width][1];
     WHIMBREL_UNROLL
-    for (V& sum : sums) sum = bias_at(*job.epilogue, c, count);
+    for (auto& sum : sums) sum[0] = bias;
     const float* weights = job.weights + c * taps + strip.rows.begin * x.kernel * lanes;
     int64_t line = strip.input + c;
     for (int64_t row = strip.rows.begin; row < strip.rows.end; ++row, line += row_stride) {
@@ -47,14 +47,16 @@ HWY_NOINLINE void sum_strip(const Strip& strip, Interval channels) {
         WHIMBREL_UNROLL
         for (int tap = 0; tap < kernel; ++tap, weights += lanes) w[tap] = load(weights);
         const float* input = job.input + line;
+        make_opaque(inside);
         WHIMBREL_UNROLL
         for (int i = 0; i < span; ++i, input += pixel) {
+          make_opaque(input);
           if (HWY_UNLIKELY((inside & 1U << i) == 0)) continue;
           const V value = load(input);
           WHIMBREL_UNROLL
           for (int o = 0; o < width; ++o) {
             const int tap = i - o * stride;
-            if (tap >= 0 && tap < kernel) sums[o] = hn::MulAdd(value, w[tap], sums[o]);
+            if (tap >= 0 && tap < kernel) sums[o][0] = hn::MulAdd(value, w[tap], sums[o][0]);
           }
         }
       } else {
@@ -63,15 +65,13 @@ HWY_NOINLINE void sum_strip(const Strip& strip, Interval channels) {
           for (int o = 0; o < width; ++o) {
             const int64_t i = o * x.stride + tap * x.dilation;
             if (!is_inside(i)) continue;
-            sums[o] = hn::MulAdd(load(job.input + line + i * pixel, count), load(weights), sums[o]);
+            sums[o][0] =
+                hn::MulAdd(load(job.input + line + i * pixel, count), load(weights), sums[o][0]);
           }
         }
       }
     }
-    WHIMBREL_UNROLL
-    for (int o = 0; o < width; ++o) {
-      if (o < outputs) finish(sums[o], output + o * pixel + c, count);
-    }
+    block.finish(sums, *job.epilogue, job.output);
   }
 }
 

@@ -22,12 +22,24 @@ struct Tile {
   int64_t columns;
 };
 
-template <class Function, class... Sources>
+// Long functions go four vectors at a time, which the compiler interleaves: one alone would keep
+// the CPU waiting on its own results.
+template <int unroll, class Function, class... Sources>
 HWY_INLINE void map(Tile tile, Register out, const Function& function, Sources... in) {
   for (int64_t row = 0; row < tile.rows; ++row) {
-    for_each_vector(tile.columns, [&](int64_t column, int64_t count) HWY_ATTR {
-      store(function(load(in.data + column * in.column_step, count)...), out.data + column, count);
-    });
+    int64_t column = 0;
+    const auto step = [&]<int vectors>(int64_t count) HWY_ATTR {
+      V results[vectors];
+      WHIMBREL_UNROLL
+      for (int v = 0; v < vectors; ++v)
+        results[v] = function(load(in.data + (column + v * lanes) * in.column_step, count)...);
+      WHIMBREL_UNROLL
+      for (int v = 0; v < vectors; ++v) store(results[v], out.data + column + v * lanes, count);
+      column += vectors * lanes;
+    };
+    while (column + unroll * lanes <= tile.columns) step.template operator()<unroll>(lanes);
+    if (unroll > 2 && column + 2 * lanes <= tile.columns) step.template operator()<2>(lanes);
+    while (column < tile.columns) step.template operator()<1>(least(lanes, tile.columns - column));
     out.data += out.row_stride;
     ((in.data += in.row_stride), ...);
   }
@@ -46,9 +58,10 @@ HWY_INLINE V lane_by_lane(V a, V b, const Function& function) {
 
 HWY_INLINE V truth(hn::Mask<Floats> mask) { return hn::IfThenElseZero(mask, splat(1)); }
 
-#define UNARY(result) map(tile, out, [](V x) HWY_ATTR { return result; }, a)
-#define BINARY(result) map(tile, out, [](V x, V y) HWY_ATTR { return result; }, a, b)
-#define TERNARY(result) map(tile, out, [](V x, V y, V z) HWY_ATTR { return result; }, a, b, c)
+#define UNARY(result) map<1>(tile, out, [](V x) HWY_ATTR { return result; }, a)
+#define LONG(result) map<4>(tile, out, [](V x) HWY_ATTR { return result; }, a)
+#define BINARY(result) map<1>(tile, out, [](V x, V y) HWY_ATTR { return result; }, a, b)
+#define TERNARY(result) map<1>(tile, out, [](V x, V y, V z) HWY_ATTR { return result; }, a, b, c)
 
 void execute(Opcode opcode, Tile tile, const Register& out, const Register& a, const Register& b,
              const Register& c) {
@@ -64,12 +77,12 @@ void execute(Opcode opcode, Tile tile, const Register& out, const Register& a, c
     case Opcode::negate: return UNARY(hn::Neg(x));
     case Opcode::absolute: return UNARY(hn::Abs(x));
     case Opcode::square_root: return UNARY(hn::Sqrt(x));
-    case Opcode::exp: return UNARY(exp(x));
-    case Opcode::log: return UNARY(log(x));
+    case Opcode::exp: return LONG(exp(x));
+    case Opcode::log: return LONG(log(x));
     case Opcode::sin: return UNARY(lane_by_lane(x, x, [](float v, float) { return sinf(v); }));
     case Opcode::cos: return UNARY(lane_by_lane(x, x, [](float v, float) { return cosf(v); }));
-    case Opcode::tanh: return UNARY(tanh(x));
-    case Opcode::erf: return UNARY(erf(x));
+    case Opcode::tanh: return LONG(tanh(x));
+    case Opcode::erf: return LONG(erf(x));
     case Opcode::floor: return UNARY(hn::Floor(x));
     case Opcode::round: return UNARY(hn::Round(x));
     case Opcode::equal: return BINARY(truth(x == y));
@@ -78,11 +91,11 @@ void execute(Opcode opcode, Tile tile, const Register& out, const Register& a, c
     case Opcode::select: return TERNARY(hn::IfThenElse(x == zero(), z, y));
     case Opcode::multiply_add: return TERNARY(hn::MulAdd(x, y, z));
     case Opcode::clamp: return TERNARY(clamp(x, y, z));
-    case Opcode::sigmoid: return UNARY(splat(1) / logistic_divisor(x));
-    case Opcode::silu: return UNARY(x / logistic_divisor(x));
-    case Opcode::gelu: return UNARY(gelu(x));
-    case Opcode::gelu_tanh: return UNARY(gelu_tanh(x));
-    case Opcode::hard_swish: return UNARY(hard_swish(x));
+    case Opcode::sigmoid: return LONG(splat(1) / logistic_divisor(x));
+    case Opcode::silu: return LONG(x / logistic_divisor(x));
+    case Opcode::gelu: return LONG(gelu(x));
+    case Opcode::gelu_tanh: return LONG(gelu_tanh(x));
+    case Opcode::hard_swish: return LONG(hard_swish(x));
   }
 }
 
@@ -119,6 +132,16 @@ void store_booleans(const Register& from, Tile tile, uint8_t* to, int64_t stride
 
 void elementwise(const TileProgram& program, const TileOperand* operands, int operand_count,
                  void* out, int64_t out_stride, Interval rows, Interval columns) {
+  if (program.size == 1 && operand_count == 1 && operands[0].data == out &&
+      program.instructions[0].opcode >= Opcode::sigmoid) {
+    // An activation in place, as most epilogues are, needs no tiles.
+    const bool is_dense = columns.end - columns.begin == out_stride;
+    const Tile all{is_dense ? 1 : rows.end - rows.begin,
+                   (columns.end - columns.begin) * (is_dense ? rows.end - rows.begin : 1)};
+    const Register x{static_cast<float*>(out) + rows.begin * out_stride + columns.begin, out_stride,
+                     1};
+    return execute(program.instructions[0].opcode, all, x, x, x, x);
+  }
   constexpr int first_constant = TileProgram::first_constant;
   constexpr int first_temporary = TileProgram::first_temporary;
   alignas(64) float temporaries[TileProgram::max_temporaries + 1][tile_floats];

@@ -11,28 +11,52 @@ HWY_INLINE V bias_at(const Epilogue& epilogue, int64_t column, int64_t count) {
   return epilogue.bias != nullptr ? load(epilogue.bias + column, count) : zero();
 }
 
-/// The part of an epilogue that is done in registers. It is a copy, so that the compiler need not
-/// read the epilogue again after every store.
-class Finisher {
- public:
-  Finisher(const Epilogue& epilogue, float* output)
-      : low_(splat(epilogue.low)),
-        high_(splat(epilogue.high)),
-        residual_(epilogue.residual),
-        output_(output),
-        clamps_(epilogue.clamps) {}
+/// A block of sums in registers, and its place in the output: `rows` rows, `stride` apart, of
+/// `vectors` vectors each. The last vector of a row has `last_count` lanes.
+template <int rows, int vectors>
+struct Block {
+  int64_t offset;
+  int64_t stride;
+  int64_t last_count = lanes;
+  int64_t row_count = rows;  // those past it are dropped
 
-  HWY_INLINE void operator()(V sum, int64_t offset, int64_t count) const {
-    if (residual_ != nullptr) sum = sum + load(residual_ + offset, count);
-    store(clamps_ ? clamp(sum, low_, high_) : sum, output_ + offset, count);
+  /// Calls `body(row, vector, pointer, count)` for each vector's place after `base`.
+  template <class Pointer, class Body>
+  HWY_INLINE void for_each(Pointer base, const Body& body) const {
+    base += offset;
+    WHIMBREL_UNROLL
+    for (int r = 0; r < rows; ++r, base += stride) {
+      if (r >= row_count) break;
+      make_opaque(base);
+      WHIMBREL_UNROLL
+      for (int v = 0; v < vectors; ++v)
+        body(r, v, base + v * lanes, v == vectors - 1 ? last_count : lanes);
+    }
   }
 
- private:
-  V low_;
-  V high_;
-  const float* residual_;
-  float* output_;
-  bool clamps_;
+  HWY_INLINE void prefetch(const float* output) const {
+    for_each(output, [](int, int v, const float* at, int64_t) {
+      if (v * lanes % max_lanes == 0) prefetch_for_store(at);
+    });
+  }
+
+  /// Does the part of the epilogue that stays in registers, and stores.
+  HWY_INLINE void finish(V (&sums)[rows][vectors], const Epilogue& epilogue, float* output) const {
+    if (epilogue.residual != nullptr) {
+      for_each(epilogue.residual, [&](int r, int v, const float* at, int64_t count)
+                                      HWY_ATTR { sums[r][v] = sums[r][v] + load(at, count); });
+    }
+    if (epilogue.clamps) {
+      const V low = splat(epilogue.low);
+      const V high = splat(epilogue.high);
+      WHIMBREL_UNROLL
+      for (int i = 0; i < rows * vectors; ++i) {
+        sums[i / vectors][i % vectors] = clamp(sums[i / vectors][i % vectors], low, high);
+      }
+    }
+    for_each(output, [&](int r, int v, float* at, int64_t count)
+                         HWY_ATTR { store(sums[r][v], at, count); });
+  }
 };
 
 /// The rest, over outputs that have just been stored.

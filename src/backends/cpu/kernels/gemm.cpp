@@ -12,6 +12,8 @@ namespace {
 
 // With a block of depth, this many rows of A stay in L2 beside two panels.
 constexpr int64_t most_block_rows = 240;
+// And this many rows of a panel of C stay in L1.
+constexpr int64_t short_block_rows = 24;
 
 // Narrow panels leave registers for more rows. Past 8, the row pointers would not fit theirs.
 constexpr int most_rows(int vectors) { return vectors == panel_vectors ? tile_rows : 8; }
@@ -36,26 +38,21 @@ struct Pass {
 
 template <int rows, int vectors>
 HWY_NOINLINE void multiply_tile(Pass& pass, const float* const* row_starts, int64_t row) {
-  const int64_t stride = pass.gemm.c_stride;
-  const int64_t offset = row * stride + pass.column;
-  const int64_t last_count = pass.width - (vectors - 1) * lanes;
-  const auto count = [&](int v) { return v == vectors - 1 ? last_count : lanes; };
-  float* const c = pass.gemm.c;
-
+  const Block<rows, vectors> block{row * pass.gemm.c_stride + pass.column, pass.gemm.c_stride,
+                                   pass.width - (vectors - 1) * lanes};
   V sums[rows][vectors];
-  WHIMBREL_UNROLL
-  for (int v = 0; v < vectors; ++v) {
-    const V bias = bias_at(pass.epilogue, pass.column + v * lanes, count(v));
+  if (pass.is_first) {
     WHIMBREL_UNROLL
-    for (int r = 0; r < rows; ++r) sums[r][v] = bias;
-  }
-  if (!pass.is_first) {
-    WHIMBREL_UNROLL
-    for (int i = 0; i < rows * vectors; ++i) {
-      const int r = i / vectors;
-      const int v = i % vectors;
-      sums[r][v] = load(c + offset + r * stride + v * lanes, count(v));
+    for (int v = 0; v < vectors; ++v) {
+      const V bias = bias_at(pass.epilogue, pass.column + v * lanes,
+                             v == vectors - 1 ? block.last_count : lanes);
+      WHIMBREL_UNROLL
+      for (int r = 0; r < rows; ++r) sums[r][v] = bias;
     }
+    if (pass.gemm.epilogue != nullptr) block.prefetch(pass.gemm.c);
+  } else {
+    block.for_each(pass.gemm.c, [&](int r, int v, const float* at, int64_t count)
+                                    HWY_ATTR { sums[r][v] = load(at, count); });
   }
 
   const float* a[rows];
@@ -84,14 +81,7 @@ HWY_NOINLINE void multiply_tile(Pass& pass, const float* const* row_starts, int6
     }
   }
   pass.ahead = ahead;
-
-  const Finisher finish(pass.is_last ? pass.epilogue : no_epilogue, c);
-  WHIMBREL_UNROLL
-  for (int i = 0; i < rows * vectors; ++i) {
-    const int r = i / vectors;
-    const int v = i % vectors;
-    finish(sums[r][v], offset + r * stride + v * lanes, count(v));
-  }
+  block.finish(sums, pass.is_last ? pass.epilogue : no_epilogue, pass.gemm.c);
 }
 
 template <int vectors, int rows = most_rows(vectors)>
@@ -113,14 +103,16 @@ HWY_INLINE void multiply_panel(Pass& pass, const float* const* row_starts, Inter
   pass.ahead = reinterpret_cast<uintptr_t>(pass.b + pass.depth * vectors * lanes);
   pass.ahead_step = least((panel_width * sizeof(float) + tiles - 1) / tiles, 64);
   int64_t row = rows.begin;
+  int64_t finished = row;
   for (uint32_t tile = 0, height = count / tiles, taller = count % tiles; tile < tiles; ++tile) {
     const int64_t end = row + height + (tile < taller ? 1 : 0);
     multiply_rows<vectors>(end - row, pass, row_starts + (row - rows.begin), row);
-    if (pass.is_last) {
-      run_program(pass.epilogue, pass.gemm.c, pass.gemm.c_stride, {row, end},
-                  {pass.column, pass.column + pass.width});
-    }
     row = end;
+    if (pass.is_last && (row == rows.end || row - finished >= short_block_rows)) {
+      run_program(pass.epilogue, pass.gemm.c, pass.gemm.c_stride, {finished, row},
+                  {pass.column, pass.column + pass.width});
+      finished = row;
+    }
   }
 }
 
@@ -176,7 +168,7 @@ void multiply_block(const Gemm& gemm, Interval rows, Interval columns) {
 // A small B stays in cache anyway. Then short blocks keep A in L1, and write C line by line.
 int64_t block_rows(const Gemm& gemm, Interval columns) {
   constexpr int64_t small_b = 16 * 1024;
-  return gemm.depth * (columns.end - columns.begin) <= small_b ? 24 : most_block_rows;
+  return gemm.depth * (columns.end - columns.begin) <= small_b ? short_block_rows : most_block_rows;
 }
 
 }  // namespace

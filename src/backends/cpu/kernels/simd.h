@@ -43,6 +43,7 @@ HWY_INLINE void store(V v, float* to) { hn::StoreU(v, floats, to); }
 /// The first `count` lanes, for a count from 1 to `lanes`. Memory past them is not touched.
 HWY_INLINE V load(const float* from, int64_t count) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  if (__builtin_constant_p(count) != 0 && count == lanes) return load(from);
   return V{_mm512_maskz_loadu_ps(static_cast<__mmask16>(_bzhi_u32(0xffff, count)), from)};
 #else
   if (count == lanes) return load(from);
@@ -56,10 +57,11 @@ HWY_INLINE V load(const float* from, int64_t count) {
 }
 
 HWY_INLINE void store(V v, float* to, int64_t count) {
-  if (count == lanes) return store(v, to);
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  if (__builtin_constant_p(count) != 0 && count == lanes) return store(v, to);
   _mm512_mask_storeu_ps(to, static_cast<__mmask16>(_bzhi_u32(0xffff, count)), v.raw);
 #else
+  if (count == lanes) return store(v, to);
   float all[lanes];
   store(v, all);
   // Written so that the compiler does not make a call to memcpy of it.
@@ -110,6 +112,16 @@ HWY_INLINE V times_power_of_two(V x, V n) {
 }
 
 HWY_INLINE float sum_of_lanes(V v) { return hn::GetLane(hn::SumOfLanes(floats, v)); }
+
+/// Hides where a value came from. Otherwise the compiler works out each address of an unrolled
+/// block before the loop around it, and spills them all.
+template <class T>
+HWY_INLINE void make_opaque(T& value) {
+  asm volatile("" : "+r"(value));
+}
+
+/// Asks for a line that is about to be written, which another core may hold.
+HWY_INLINE void prefetch_for_store(const float* address) { __builtin_prefetch(address, 1); }
 
 /// Asks for a line to be in L2. Any address will do: a prefetch never faults.
 HWY_INLINE void prefetch(uintptr_t address) {

@@ -75,7 +75,7 @@ struct Rule<4> {
   }
 };
 
-// Applies a rule to a square: `read(row, column)` gives it, and `write(row, column, v)` takes it.
+// Applies a rule to a square: `read(row, column)` gives it, and `write(row, vectors)` takes it.
 template <int from, int to, void (*rule)(const V (&)[from], V (&)[to]), class Read, class Write>
 HWY_INLINE void transform(const Read& read, const Write& write) {
   V half[to][from];
@@ -93,8 +93,7 @@ HWY_INLINE void transform(const Read& read, const Write& write) {
   for (int row = 0; row < to; ++row) {
     V out[to];
     rule(half[row], out);
-    WHIMBREL_UNROLL
-    for (int column = 0; column < to; ++column) write(row, column, out[column]);
+    write(row, out);
   }
 }
 
@@ -110,13 +109,27 @@ Corner corner_of(const Window2D& window, int64_t index) {
   return {index / across / down, index / across % down * tile, index % across * tile};
 }
 
+// Writes the rows of a transformed tile to one plane after another.
+struct PlaneWriter {
+  mutable float* to;
+  int64_t plane_stride;
+
+  template <int side>
+  HWY_INLINE void operator()(int /*row*/, const V (&points)[side]) const {
+    WHIMBREL_UNROLL
+    for (int i = 0; i < side; ++i, to += plane_stride) {
+      make_opaque(to);
+      store(points[i], to);
+    }
+  }
+};
+
 template <int tile>
 void transform_weights(const float* taps, int64_t size, float* points) {
   for (int64_t i = 0; i < size; i += lanes) {
     transform<3, tile + 2, Rule<tile>::weights>(
         [&](int row, int column) HWY_ATTR { return load(taps + (row * 3 + column) * size + i); },
-        [&](int row, int column, V v)
-            HWY_ATTR { store(v, points + (row * (tile + 2) + column) * size + i); });
+        PlaneWriter{points + i, size});
   }
 }
 
@@ -141,15 +154,11 @@ void transform_input(const Winograd& job, Interval tiles, Planes planes) {
     }
     for (int64_t c = 0; c < channels; c += lanes) {
       const int64_t count = least(lanes, channels - c);
-      float* to = planes.data + c;
       transform<side, side, Rule<tile>::input>(
           [&](int row, int column) HWY_ATTR {
             return pixels[row][column] != nullptr ? load(pixels[row][column] + c, count) : zero();
           },
-          [&](int, int, V v) HWY_ATTR {
-            store(v, to);
-            to += planes.plane_stride;
-          });
+          PlaneWriter{planes.data + c, planes.plane_stride});
     }
   }
 }
@@ -160,7 +169,6 @@ void transform_output(const Winograd& job, Interval tiles, Interval columns, Pla
   const int64_t width = job.window.x.output;
   const int64_t height = job.window.y.output;
   const int64_t channels = job.output_channels;
-  const Finisher finish(*job.epilogue, job.output);
   for (int64_t index = tiles.begin; index < tiles.end; ++index, planes.data += planes.row_stride) {
     const Corner corner = corner_of<tile>(job.window, index);
     const int64_t down = least(tile, height - corner.y);
@@ -169,13 +177,21 @@ void transform_output(const Winograd& job, Interval tiles, Interval columns, Pla
     for (int64_t c = columns.begin; c < columns.end; c += lanes) {
       const int64_t count = least(lanes, columns.end - c);
       const V bias = bias_at(*job.epilogue, c, count);
-      const float* from = planes.data + (c - columns.begin);
+      const float* from = nullptr;
       transform<side, tile, Rule<tile>::output>(
-          [&](int row, int column)
-              HWY_ATTR { return load(from + (row * side + column) * planes.plane_stride); },
-          [&](int row, int column, V v) HWY_ATTR {
-            if (row >= down || column >= across) return;
-            finish(v + bias, (pixel + row * width + column) * channels + c, count);
+          [&](int row, int column) HWY_ATTR {
+            from = row > 0 ? from + side * planes.plane_stride
+                           : planes.data + column * planes.plane_stride + (c - columns.begin);
+            make_opaque(from);
+            return load(from);
+          },
+          [&](int row, const V(&line)[tile]) HWY_ATTR {
+            if (row >= down) return;
+            V sums[tile][1];
+            for (int i = 0; i < tile; ++i) sums[i][0] = line[i] + bias;
+            const Block<tile, 1> block{(pixel + row * width) * channels + c, channels, count,
+                                       across};
+            block.finish(sums, *job.epilogue, job.output);
           });
     }
     for (int64_t first = pixel; first < pixel + down * width; first += width) {

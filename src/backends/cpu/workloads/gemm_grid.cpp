@@ -15,12 +15,15 @@ int64_t packed_size(const Kernels& kernels, int64_t depth, int64_t columns) {
 GemmGrid::GemmGrid(const Machine& machine, int64_t rows, int64_t columns, int64_t depth,
                    int64_t batch) {
   const Kernels& kernels = machine.kernels;
-  // Fetching a float from beyond L2 takes as long as this many multiply-adds of one lane.
-  const double fetch = 0.5 * kernels.lanes;
+  // In multiply-adds of one lane, for each step of depth. B is prefetched, so it costs only where
+  // there are too few rows to hide it. Threads that share rows also read one another's part of A,
+  // and leave C in pieces that the next layer must collect.
   const auto cost = [&](int64_t height, int64_t width) {
     const auto h = static_cast<double>(height);
     const auto w = static_cast<double>(width);
-    return h * w + fetch * (h + w);
+    const double exchanged =
+        width < columns ? 0.5 * h * (1 + w / static_cast<double>(depth + 1)) : 0;
+    return std::max(h, 1.5 * kernels.lanes) * w + 2 * kernels.lanes * exchanged;
   };
   const double operations =
       cost(rows, columns) * static_cast<double>(depth * batch) / kernels.lanes;
