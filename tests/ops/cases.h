@@ -39,6 +39,10 @@ void elementwise_cases(Cases& cases, Sampler& random);
 
 /// Operators that back ends tune for each instruction set.
 std::vector<Topic> kernel_topics();
+/// Layers of networks beyond those, and loops.
+std::vector<Topic> layer_topics();
+/// Searching, scattering, signals and sequences.
+std::vector<Topic> tensor_topics();
 /// The others.
 std::vector<Topic> general_topics();
 

@@ -22,7 +22,7 @@ void count_unsupported(const GraphProto& graph, const Functions& functions,
                        std::map<std::string, size_t>& counts) {
   for (const NodeProto& node : graph.nodes) {
     const bool is_function = functions.contains({node.domain, node.op_type});
-    if (is_function || !node.domain.empty() || find_translator(node.op_type) == nullptr) {
+    if (is_function || find_translator(node) == nullptr) {
       ++counts[fmt::format("{}{}{}{}", is_function ? "the local function " : "", node.domain,
                            node.domain.empty() ? "" : ".", node.op_type)];
     }

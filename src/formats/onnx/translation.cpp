@@ -21,7 +21,7 @@ Translation::Translation(const NodeProto& node, Scope& scope)
 
 std::vector<Value> Translation::run() {
   try {
-    Results results = find_translator(node_.op_type)->translate(*this);
+    Results results = find_translator(node_)->translate(*this);
     refuse_what_is_left();
     return std::move(results.values);
   } catch (const Error& error) {
@@ -107,6 +107,16 @@ std::vector<int64_t> Translation::integers(std::string_view name) {
   return found != nullptr ? found->integers : std::vector<int64_t>();
 }
 
+std::vector<float> Translation::numbers(std::string_view name) {
+  const AttributeProto* found = attribute(name, AttributeType::numbers);
+  return found != nullptr ? found->numbers : std::vector<float>();
+}
+
+std::string_view Translation::text(std::string_view name) {
+  const AttributeProto* found = attribute(name, AttributeType::text);
+  return found != nullptr ? found->text : std::string_view();
+}
+
 size_t Translation::choice(std::string_view name, std::initializer_list<std::string_view> choices) {
   const AttributeProto* found = attribute(name, AttributeType::text);
   if (found == nullptr || found->text.empty()) return 0;
@@ -156,11 +166,21 @@ std::vector<int64_t> axes_between(int64_t first, int64_t last) {
   return axes;
 }
 
-const Translator* find_translator(std::string_view op_type) {
-  for (const auto family : {nn_translators(), elementwise_translators(), shape_translators(),
-                            math_translators(), control_translators()}) {
-    const auto found = std::ranges::find(family, op_type, &Translator::op_type);
-    if (found != family.end()) return &*found;
+const Translator* find_translator(const NodeProto& node) {
+  const auto find_in = [&](std::span<const Translator> family) {
+    const auto found = std::ranges::find(family, node.op_type, &Translator::op_type);
+    return found != family.end() ? &*found : nullptr;
+  };
+  if (node.domain == "com.microsoft") return find_in(microsoft_translators());
+  if (!node.domain.empty()) return nullptr;
+  for (const auto family :
+       {attention_translators(), control_translators(), einsum_translators(),
+        elementwise_translators(), functions_translators(), indexing_translators(),
+        layout_translators(), loops_translators(), losses_translators(), math_translators(),
+        nn_translators(), norms_translators(), recurrent_translators(), reductions_translators(),
+        sequences_translators(), shape_translators(), signal_translators(),
+        spatial_translators()}) {
+    if (const Translator* found = find_in(family)) return found;
   }
   return nullptr;
 }

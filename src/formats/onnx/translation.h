@@ -45,6 +45,10 @@ class Translation {
   double number(std::string_view name, float fallback);
   /// Empty if the node lacks it.
   std::vector<int64_t> integers(std::string_view name);
+  /// Empty if the node lacks it.
+  std::vector<float> numbers(std::string_view name);
+  /// Empty if the node lacks it.
+  std::string_view text(std::string_view name);
   /// The position of a text attribute among `choices`, the first of which is the default.
   size_t choice(std::string_view name, std::initializer_list<std::string_view> choices);
   /// No tensor if the node lacks it.
@@ -102,13 +106,29 @@ Results direct(Translation& t) {
   return t.add(T{}, t.inputs());
 }
 
+std::span<const Translator> attention_translators();
 std::span<const Translator> control_translators();
+std::span<const Translator> einsum_translators();
 std::span<const Translator> elementwise_translators();
+std::span<const Translator> functions_translators();
+std::span<const Translator> indexing_translators();
+std::span<const Translator> layout_translators();
+std::span<const Translator> loops_translators();
+std::span<const Translator> losses_translators();
 std::span<const Translator> math_translators();
 std::span<const Translator> nn_translators();
+std::span<const Translator> norms_translators();
+std::span<const Translator> recurrent_translators();
+std::span<const Translator> reductions_translators();
+std::span<const Translator> sequences_translators();
 std::span<const Translator> shape_translators();
+std::span<const Translator> signal_translators();
+std::span<const Translator> spatial_translators();
+
+/// Of the domain com.microsoft. The others are of the default one.
+std::span<const Translator> microsoft_translators();
 
 /// Null if the operator is not supported.
-const Translator* find_translator(std::string_view op_type);
+const Translator* find_translator(const NodeProto& node);
 
 }  // namespace whimbrel::onnx

@@ -1,0 +1,7 @@
+#include "ops/cases.h"
+
+namespace whimbrel::test {
+
+std::vector<Topic> layer_topics() { return {}; }
+
+}  // namespace whimbrel::test
