@@ -40,6 +40,11 @@ enum class Primitive : uint8_t {
   less,
   less_equal,
   select,
+  // Rare ones, which a back end may leave to the reference kernel. All but the last are for floats.
+  atan,
+  log1p,
+  remainder,  // has the sign of the dividend
+  bit_and,
 };
 
 /// A formula over one element of each of an operator's inputs. Back ends evaluate it, vectorise it
@@ -76,6 +81,7 @@ Expression operator-(const Expression& a, const Expression& b);
 Expression operator*(const Expression& a, const Expression& b);
 Expression operator/(const Expression& a, const Expression& b);
 Expression operator-(const Expression& x);
+Expression operator&(const Expression& a, const Expression& b);
 Expression operator<(const Expression& a, const Expression& b);
 Expression operator<=(const Expression& a, const Expression& b);
 Expression equal(const Expression& a, const Expression& b);
@@ -91,6 +97,9 @@ Expression sin(const Expression& x);
 Expression cos(const Expression& x);
 Expression tanh(const Expression& x);
 Expression erf(const Expression& x);
+Expression atan(const Expression& x);
+Expression log1p(const Expression& x);
+Expression fmod(const Expression& a, const Expression& b);
 Expression floor(const Expression& x);
 Expression round(const Expression& x);
 /// Floats become integers by truncation and saturate; NaN becomes 0. Integers wrap.

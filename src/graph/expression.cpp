@@ -80,6 +80,7 @@ Expression operator-(X a, X b) { return make(Primitive::subtract, a, b); }
 Expression operator*(X a, X b) { return make(Primitive::multiply, a, b); }
 Expression operator/(X a, X b) { return make(Primitive::divide, a, b); }
 Expression operator-(X x) { return make(Primitive::negate, x); }
+Expression operator&(X a, X b) { return make(Primitive::bit_and, a, b); }
 Expression operator<(X a, X b) { return make(Primitive::less, a, b); }
 Expression operator<=(X a, X b) { return make(Primitive::less_equal, a, b); }
 Expression equal(X a, X b) { return make(Primitive::equal, a, b); }
@@ -95,6 +96,9 @@ Expression sin(X x) { return make(Primitive::sin, x); }
 Expression cos(X x) { return make(Primitive::cos, x); }
 Expression tanh(X x) { return make(Primitive::tanh, x); }
 Expression erf(X x) { return make(Primitive::erf, x); }
+Expression atan(X x) { return make(Primitive::atan, x); }
+Expression log1p(X x) { return make(Primitive::log1p, x); }
+Expression fmod(X a, X b) { return make(Primitive::remainder, a, b); }
 Expression floor(X x) { return make(Primitive::floor, x); }
 Expression round(X x) { return make(Primitive::round, x); }
 Expression cast(X x, DType target) { return Expression::apply(Primitive::cast, {&x, 1}, target); }

@@ -10,12 +10,12 @@
 namespace whimbrel {
 namespace {
 
-constexpr std::array<std::string_view, 25> primitive_names{
-    "input", "constant", "cast",       "add",    "subtract", "multiply", "divide",
-    "power", "minimum",  "maximum",    "negate", "absolute", "sqrt",     "exp",
-    "log",   "sin",      "cos",        "tanh",   "erf",      "floor",    "round",
-    "equal", "less",     "less_equal", "select"};
-static_assert(primitive_names.size() == static_cast<size_t>(Primitive::select) + 1);
+constexpr std::array<std::string_view, 29> primitive_names{
+    "input",   "constant", "cast",   "add",       "subtract", "multiply", "divide", "power",
+    "minimum", "maximum",  "negate", "absolute",  "sqrt",     "exp",      "log",    "sin",
+    "cos",     "tanh",     "erf",    "floor",     "round",    "equal",    "less",   "less_equal",
+    "select",  "atan",     "log1p",  "remainder", "bit_and"};
+static_assert(primitive_names.size() == static_cast<size_t>(Primitive::bit_and) + 1);
 
 std::string_view name_of(Primitive primitive) {
   return primitive_names[static_cast<size_t>(primitive)];
@@ -65,10 +65,11 @@ DType result_type(const Instruction& instruction, std::vector<Instruction>& list
     return unify(operands.subspan(1), list, DType::f32);
   }
   const DType dtype = unify(operands, list, DType::f32);
-  if (primitive >= Primitive::equal) return DType::boolean;
-  const bool floats_only = primitive >= Primitive::square_root;
-  require(is_float(dtype) || (is_integer(dtype) && !floats_only), "{} is not defined for {}",
-          name_of(primitive), dtype);
+  if (primitive >= Primitive::equal && primitive <= Primitive::less_equal) return DType::boolean;
+  const bool takes_floats = primitive != Primitive::bit_and;
+  const bool takes_integers = primitive < Primitive::square_root || !takes_floats;
+  require(is_float(dtype) ? takes_floats : is_integer(dtype) && takes_integers,
+          "{} is not defined for {}", name_of(primitive), dtype);
   return dtype;
 }
 

@@ -69,6 +69,9 @@ Scalar apply_real(Primitive primitive, double a, double b) {
     case Primitive::cos: return widen(std::cos(a));
     case Primitive::tanh: return widen(std::tanh(a));
     case Primitive::erf: return widen(std::erf(a));
+    case Primitive::atan: return widen(std::atan(a));
+    case Primitive::log1p: return widen(std::log1p(a));
+    case Primitive::remainder: return widen(std::fmod(a, b));
     case Primitive::floor: return widen(std::floor(a));
     case Primitive::round: return widen(std::nearbyint(a));
     case Primitive::equal: return widen(a == b);
@@ -106,6 +109,7 @@ Scalar apply_whole(Primitive primitive, Whole a, Whole b) {
     case Primitive::maximum: return widen(std::max(a, b));
     case Primitive::negate: return widen(0 - x);
     case Primitive::absolute: return widen(std::cmp_less(a, 0) ? 0 - x : x);
+    case Primitive::bit_and: return widen(x & y);
     case Primitive::equal: return widen(a == b);
     case Primitive::less: return widen(a < b);
     default: return widen(a <= b);

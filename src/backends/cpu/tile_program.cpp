@@ -110,6 +110,7 @@ class Compiler {
         (instruction.dtype != DType::u8 || !is_input)) {
       return refuse();
     }
+    if (primitive > Primitive::select) return refuse();
     if (is_input) {
       return instruction.input < TileProgram::max_operands ? static_cast<int>(instruction.input)
                                                            : refuse();
