@@ -25,7 +25,8 @@ struct Tile {
 // Long functions go four vectors at a time, which the compiler interleaves: one alone would keep
 // the CPU waiting on its own results.
 template <int unroll, class Function, class... Sources>
-HWY_INLINE void map(Tile tile, Register out, const Function& function, Sources... in) {
+HWY_NOINLINE HWY_FLATTEN void map(Tile tile, Register out, const Function& function,
+                                  Sources... in) {
   for (int64_t row = 0; row < tile.rows; ++row) {
     int64_t column = 0;
     const auto step = [&]<int vectors>(int64_t count) HWY_ATTR {

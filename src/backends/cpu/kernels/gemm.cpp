@@ -37,7 +37,8 @@ struct Pass {
 };
 
 template <int rows, int vectors>
-HWY_NOINLINE void multiply_tile(Pass& pass, const float* const* row_starts, int64_t row) {
+HWY_NOINLINE HWY_FLATTEN void multiply_tile(Pass& pass, const float* const* row_starts,
+                                            int64_t row) {
   const Block<rows, vectors> block{row * pass.gemm.c_stride + pass.column, pass.gemm.c_stride,
                                    pass.width - (vectors - 1) * lanes};
   V sums[rows][vectors];
@@ -67,6 +68,7 @@ HWY_NOINLINE void multiply_tile(Pass& pass, const float* const* row_starts, int6
     left -= length;
     for (int64_t k = *run + skipped, end = k + length; k != end; ++k) {
       prefetch(ahead);
+      prefetch(ahead + 64);
       ahead += ahead_step;
       V weights[vectors];
       WHIMBREL_UNROLL
@@ -101,7 +103,7 @@ HWY_INLINE void multiply_panel(Pass& pass, const float* const* row_starts, Inter
   const auto count = static_cast<uint32_t>(rows.end - rows.begin);
   const auto tiles = static_cast<uint32_t>(divide_up(count, most_rows(vectors)));
   pass.ahead = reinterpret_cast<uintptr_t>(pass.b + pass.depth * vectors * lanes);
-  pass.ahead_step = least((panel_width * sizeof(float) + tiles - 1) / tiles, 64);
+  pass.ahead_step = least((panel_width * sizeof(float) + tiles - 1) / tiles, 128);
   int64_t row = rows.begin;
   int64_t finished = row;
   for (uint32_t tile = 0, height = count / tiles, taller = count % tiles; tile < tiles; ++tile) {

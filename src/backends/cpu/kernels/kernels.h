@@ -183,12 +183,12 @@ struct NormRows {
 
 enum class Combine : uint8_t { sum, max, min };
 
-/// Combines `count` rows of `columns` floats, `stride` apart, into one, and scales that.
+/// Combines `count` rows of `columns` floats into one, and scales that.
 struct Reducing {
   Combine combine;
   const float* input;
   float* output;
-  int64_t count, columns, stride;
+  int64_t count, columns;
   float scale;
 };
 

@@ -60,7 +60,7 @@ HWY_INLINE void reduce_columns(const Reducing& job, int64_t column, int64_t coun
       WHIMBREL_UNROLL
       for (int v = 0; v < vectors; ++v) {
         parts[v] =
-            combine<how>(parts[v], load(job.input + row * job.stride + column + v * lanes, count));
+            combine<how>(parts[v], load(job.input + row * job.columns + column + v * lanes, count));
       }
     }
     for (int v = 0; v < vectors; ++v) totals[v] = combine<how>(totals[v], parts[v]);
@@ -70,8 +70,8 @@ HWY_INLINE void reduce_columns(const Reducing& job, int64_t column, int64_t coun
 }
 
 template <Combine how>
-void reduce_as(const Reducing& job) {
-  if (job.stride == 1) {
+HWY_FLATTEN void reduce_as(const Reducing& job) {
+  if (job.columns == 1) {
     *job.output = job.scale * fold<how>(job.count, [&](int64_t i, int64_t count) HWY_ATTR {
                     return load(job.input + i, count);
                   });
@@ -89,7 +89,7 @@ constexpr int64_t rows_at_once = 4;
 
 }  // namespace
 
-void softmax(const SoftmaxRows& rows) {
+HWY_FLATTEN void softmax(const SoftmaxRows& rows) {
   const SoftmaxRows job = rows;
   for (int64_t first = 0; first < job.rows; first += rows_at_once) {
     const int64_t height = least(rows_at_once, job.rows - first);
@@ -126,7 +126,7 @@ void softmax(const SoftmaxRows& rows) {
   }
 }
 
-void layer_norm(const NormRows& rows) {
+HWY_FLATTEN void layer_norm(const NormRows& rows) {
   const NormRows job = rows;
   const float share = 1 / static_cast<float>(job.length);
   for (int64_t first = 0; first < job.rows; first += rows_at_once) {

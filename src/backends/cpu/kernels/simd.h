@@ -120,6 +120,15 @@ HWY_INLINE void make_opaque(T& value) {
   asm volatile("" : "+r"(value));
 }
 
+/// For a vector with several uses. Otherwise the compiler loads it again in each.
+HWY_INLINE V load_once(const float* from) {
+  V v = load(from);
+#if HWY_ARCH_X86
+  asm("" : "+v"(v.raw));
+#endif
+  return v;
+}
+
 /// Asks for a line that is about to be written, which another core may hold.
 HWY_INLINE void prefetch_for_store(const float* address) { __builtin_prefetch(address, 1); }
 

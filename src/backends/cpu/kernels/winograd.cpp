@@ -125,7 +125,7 @@ struct PlaneWriter {
 };
 
 template <int tile>
-void transform_weights(const float* taps, int64_t size, float* points) {
+HWY_FLATTEN void transform_weights(const float* taps, int64_t size, float* points) {
   for (int64_t i = 0; i < size; i += lanes) {
     transform<3, tile + 2, Rule<tile>::weights>(
         [&](int row, int column) HWY_ATTR { return load(taps + (row * 3 + column) * size + i); },
@@ -135,7 +135,7 @@ void transform_weights(const float* taps, int64_t size, float* points) {
 
 // Rows of the planes are padded to whole vectors.
 template <int tile>
-void transform_input(const Winograd& job, Interval tiles, Planes planes) {
+HWY_FLATTEN void transform_input(const Winograd& job, Interval tiles, Planes planes) {
   constexpr int side = tile + 2;
   const auto [y, x, channels] = job.window;
   for (int64_t index = tiles.begin; index < tiles.end; ++index, planes.data += planes.row_stride) {
@@ -164,7 +164,8 @@ void transform_input(const Winograd& job, Interval tiles, Planes planes) {
 }
 
 template <int tile>
-void transform_output(const Winograd& job, Interval tiles, Interval columns, Planes planes) {
+HWY_FLATTEN void transform_output(const Winograd& job, Interval tiles, Interval columns,
+                                  Planes planes) {
   constexpr int side = tile + 2;
   const int64_t width = job.window.x.output;
   const int64_t height = job.window.y.output;

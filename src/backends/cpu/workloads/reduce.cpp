@@ -26,26 +26,37 @@ class ReduceTask final : public Task {
     const auto [first, last] = reduced_axes(reduce, shape.size()).value();
     count_ = shape.product(first, last);
     inner_ = shape.product(last);
+    outputs_ = shape.product(0, first) * inner_;
     if (reduce.reduction == Reduction::max) combine_ = Combine::max;
     if (reduce.reduction == Reduction::min) combine_ = Combine::min;
     if (reduce.reduction == Reduction::mean) scale_ = 1 / static_cast<float>(count_);
 
     const int64_t operations = 4 * shape.product() / kernels_.lanes;
     outer_ = share_out(machine, shape.product(0, first), operations);
-    columns_ = {inner_, ceil_div(machine.threads_for(operations), outer_.size()), max_lanes};
+    // With too few outer slices, each thread reduces a part of the count, which it has probably
+    // just written, and the parts are combined afterwards.
+    constexpr int64_t least_part = 16;
+    parts_ = {count_, std::min(ceil_div(machine.threads_for(operations), outer_.size()),
+                               count_ / least_part)};
+    if (parts_.size() > 1) scratch_bytes = float_bytes(outputs_ * parts_.size());
   }
 
   void run(const Call& call) const override {
     const auto* input = call.in[0].data<float>();
     auto* output = call.out[0].data<float>();
-    call.threads.for_each(outer_.size() * columns_.size(), [&](int64_t piece, int /*thread*/) {
-      const Interval outer = outer_[piece / columns_.size()];
-      const auto [first, last] = columns_[piece % columns_.size()];
+    const bool is_split = parts_.size() > 1;
+    float* results = is_split ? scratch_floats(call) : output;
+    call.threads.for_each(outer_.size() * parts_.size(), [&](int64_t piece, int /*thread*/) {
+      const Interval outer = outer_[piece / parts_.size()];
+      const int64_t part = piece % parts_.size();
+      const auto [first, last] = parts_[part];
       for (int64_t i = outer.begin; i < outer.end; ++i) {
-        kernels_.reduce({combine_, input + i * count_ * inner_ + first, output + i * inner_ + first,
-                         count_, last - first, inner_, scale_});
+        kernels_.reduce({combine_, input + (i * count_ + first) * inner_,
+                         results + part * outputs_ + i * inner_, last - first, inner_,
+                         is_split ? 1 : scale_});
       }
     });
+    if (is_split) kernels_.reduce({combine_, results, output, parts_.size(), outputs_, scale_});
   }
 
  private:
@@ -54,8 +65,9 @@ class ReduceTask final : public Task {
   float scale_ = 1;
   int64_t count_;
   int64_t inner_;
+  int64_t outputs_;
   Partition outer_;
-  Partition columns_;
+  Partition parts_;
 };
 
 }  // namespace
