@@ -107,7 +107,9 @@ std::vector<Tensor> run(const Model& model, const Case& c, Guard guard) {
     const Sequence items = output.is_sequence() ? output.sequence() : Sequence{output.tensor()};
     tensors.insert(tensors.end(), items.begin(), items.end());
     const Type& promised = model.outputs()[i].type;
-    EXPECT_TRUE(may_equal(promised.shape, type_of(output).shape)) << to_string(promised);
+    for (const Tensor& item : items) {
+      EXPECT_TRUE(may_equal(promised.shape, item.shape())) << to_string(promised);
+    }
   }
   return tensors;
 }

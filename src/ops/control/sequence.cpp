@@ -1,3 +1,5 @@
+#include "whimbrel/ops/sequence.h"
+
 #include "core/strides.h"
 #include "ops/checks.h"
 #include "whimbrel/ops/control.h"
@@ -9,6 +11,15 @@ namespace {
 Type element_of(const Type& type) {
   require(type.kind == Kind::sequence && !type.optional, "expected a sequence, but found {}", type);
   return {type.dtype, type.shape};
+}
+
+int64_t position_in(const Sequence& sequence, const Tensor& given, bool may_be_end = false) {
+  require_one_element(Type::of(given), "a position");
+  const int64_t position = given.integer_at(0);
+  const int64_t length = std::ssize(sequence);
+  require(position >= -length && position < length + (may_be_end ? 1 : 0),
+          "position {} is out of range for a sequence of {}", position, length);
+  return position < 0 ? position + length : position;
 }
 
 }  // namespace
@@ -37,12 +48,52 @@ Type SequenceAt::infer(const Inputs& in) {
 
 std::vector<Datum> SequenceAt::compute(std::span<const Datum> in) {
   const Sequence& sequence = in[0].sequence();
-  require_one_element(Type::of(in[1].tensor()), "a position");
-  const int64_t position = in[1].tensor().integer_at(0);
-  const int64_t length = std::ssize(sequence);
-  require(position >= -length && position < length,
-          "position {} is out of range for a sequence of {}", position, length);
-  return {sequence[position < 0 ? position + length : position]};
+  return {sequence[position_in(sequence, in[1].tensor())]};
+}
+
+Type Empty::infer(const Inputs& /*in*/) const {
+  require(optional || kind == Kind::sequence, "only a sequence or an optional can be empty");
+  return {dtype, Shape::unranked(), kind, optional};
+}
+
+std::vector<Datum> Empty::compute(std::span<const Datum> /*in*/) const {
+  return {optional ? Datum() : Datum(Sequence())};
+}
+
+Type SequenceLength::infer(const Inputs& in) {
+  element_of(in[0]);
+  return {DType::i64};
+}
+
+std::vector<Datum> SequenceLength::compute(std::span<const Datum> in) {
+  return {Tensor::scalar<int64_t>(std::ssize(in[0].sequence()))};
+}
+
+Type SequenceInsert::infer(const Inputs& in) {
+  const Type element = element_of(in[0]);
+  require(in[1].is_tensor() && in[1].dtype == element.dtype,
+          "expected a tensor of {}, but found {}", element.dtype, in[1]);
+  if (in.has(2)) require_integer(in[2], "a position");
+  return in[0].with_shape(either(element.shape, in[1].shape));
+}
+
+std::vector<Datum> SequenceInsert::compute(std::span<const Datum> in) {
+  Sequence sequence = in[0].sequence();
+  const int64_t position =
+      in.size() > 2 ? position_in(sequence, in[2].tensor(), true) : std::ssize(sequence);
+  sequence.insert(sequence.begin() + position, in[1].tensor());
+  return {std::move(sequence)};
+}
+
+Type SequenceErase::infer(const Inputs& in) {
+  SequenceAt::infer(in);
+  return in[0];
+}
+
+std::vector<Datum> SequenceErase::compute(std::span<const Datum> in) {
+  Sequence sequence = in[0].sequence();
+  sequence.erase(sequence.begin() + position_in(sequence, in[1].tensor()));
+  return {std::move(sequence)};
 }
 
 Type JoinSequence::infer(const Inputs& in) const {

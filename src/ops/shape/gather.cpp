@@ -6,19 +6,11 @@
 #include "core/dispatch.h"
 #include "core/strides.h"
 #include "ops/checks.h"
+#include "ops/shape/indices.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel {
 namespace {
-
-template <class Index>
-int64_t resolve_index(Index listed, int64_t extent) {
-  const auto index = +listed;
-  if (std::cmp_less(index, -extent) || std::cmp_greater_equal(index, extent)) {
-    fail("index {} is out of range for an extent of {}", index, extent);
-  }
-  return static_cast<int64_t>(index) + (std::cmp_less(index, 0) ? extent : 0);
-}
 
 // Fills the output with blocks of the data, each made of its axes from `first_axis` on.
 class BlockWriter {
