@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import whimbrel as wb
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 from onnx_helpers import BACKENDS, Net, assert_agrees, floats, ints, load
 
 X = floats(2, 3)
@@ -168,11 +168,11 @@ def test_all_unsupported_operators_are_listed_at_once():
     x = net.Relu(net.Own(x, domain="local"), domain="com.example")
     inner = branch("a", lambda b: b.Hidden(x))
     model = net.model(net.If(True, then_branch=inner, else_branch=inner))
-    body = [helper.make_node("Own", ["a"], ["b"], domain="local")]
+    body = [helper.make_node("Inner", ["a"], ["b"])]
     model.functions.append(helper.make_function("local", "Own", ["a"], ["b"], body, []))
     assert refusal(model, "unsupported") == (
-        "unsupported operators: Frobnicate (2 nodes), Hidden (2 nodes), "
-        "com.example.Relu (1 node), the local function local.Own (1 node)"
+        "unsupported operators: Frobnicate (2 nodes), Hidden (2 nodes), Inner (1 node), "
+        "com.example.Relu (1 node)"
     )
 
 
@@ -190,7 +190,6 @@ def test_all_unsupported_operators_are_listed_at_once():
         (single("BatchNormalization", *[floats(2)] * 4, spatial=0, opset=7), "spatial=0"),
         (single("Cast", to=TensorProto.FLOAT8E5M2), "float8e5m2"),
         (single("Cast", to=TensorProto.STRING), "casting strings"),
-        (single("Mod", 2.0, fmod=1), "remainder of floating-point"),
     ],
 )
 def test_partial_support_is_refused_by_name(model, cause):
@@ -201,19 +200,6 @@ def test_an_unused_extra_output_is_harmless():
     net = Net()
     y, _ = net.MaxPool(net.input("x", [1, 2, 3]), kernel_shape=[2], outputs=2)
     assert_agrees(net.model(y), {"x": X[None]})
-
-
-def test_axes_must_be_constant():
-    net = Net()
-    y = net.ReduceSum(net.input("x", [2, 3]), net.input("axes", [1], np.int64))
-    assert '"axes" that is not constant' in refusal(net.model(y), "unsupported")
-
-
-def test_sparse_initializers_are_refused():
-    model = single("Relu")
-    values, indices = numpy_helper.from_array(floats(1), "s"), numpy_helper.from_array(ints(0))
-    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [4]))
-    assert "sparse initializers" in refusal(model, "unsupported")
 
 
 @pytest.mark.parametrize(

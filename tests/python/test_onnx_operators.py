@@ -28,10 +28,6 @@ class Fixed:
     value: np.ndarray
 
 
-def fixed(*values):
-    return Fixed(ints(*values))
-
-
 def case(op, *inputs, since=7, until=NEWEST, **attributes):
     changes = {s.since_version for s in defs.get_all_schemas_with_history() if s.name == op}
     first = max(since, min(changes))
@@ -101,8 +97,8 @@ for reduction in REDUCTIONS.split():
     MATH += [
         case(name, POSITIVE),
         case(name, POSITIVE, axes=[0, 2], keepdims=0, until=moved - 1),
-        case(name, POSITIVE, fixed(-1, 0), keepdims=0, since=moved),
-        case(name, POSITIVE, fixed(), noop_with_empty_axes=1, since=moved),
+        case(name, POSITIVE, ints(-1, 0), keepdims=0, since=moved),
+        case(name, POSITIVE, ints(), noop_with_empty_axes=1, since=moved),
     ]
 
 WINDOW = {"kernel_shape": [3, 2], "strides": [2, 3]}
@@ -130,6 +126,61 @@ LAYERS = [
     case("Dropout", X, f32(0.3), Fixed(np.bool_(False)), since=12),
 ]
 
+TIES = ints([3, 1, 3, 0], [2, 2, 1, 1], [3, 1, 3, 0]).astype(f32)
+BITS = np.array([0, 1, 5, 2**31, 2**32 - 1], np.uint32)
+FUNCTIONS = [
+    *(case(op, X / 2) for op in ["Acos", "Asin", "Atanh", "Log1p"]),
+    *(case(op, X * 9) for op in ["Asinh", "Atan", "Expm1"]),
+    case("Acosh", POSITIVE + 1),
+    case("Mod", X * 9, ROW, fmod=1),
+    case("Shrink", A, bias=2.0, lambd=7.5),
+    *(case(f"Bitwise{op}", A, B) for op in ["And", "Or", "Xor"]),
+    case("BitwiseNot", A),
+    *(case("BitShift", BITS, BITS[:3, None], direction=way) for way in ["LEFT", "RIGHT"]),
+    case("BitCast", X, to=TensorProto.INT32),
+    case("CumSum", X, i64(-2), exclusive=1, reverse=1),
+    case("CumProd", X, i64(0)),
+    case("LogCumSumExp", X * 99, axis=2),
+    case("Det", floats(2, 5, 5)),
+    case("GroupedMatMul", floats(2, 4), floats(3, 4, 5), ints([2, 0], [1, 1]), floats(3, 5)),
+    *(case(f"{op}Window", i64(9), periodic=0) for op in ["Blackman", "Hamming", "Hann"]),
+    case("MelWeightMatrix", i64(40), i64(128), i64(16000), f32(20), f32(7600)),
+    case("STFT", floats(2, 50, 1), i64(7), floats(12)),
+    case("STFT", floats(2, 40, 2), i64(8), None, i64(16), onesided=0),
+    case("DFT", floats(2, 6, 5, 2), i64(9), inverse=1, until=19),
+    case("DFT", floats(2, 6, 5, 1), None, i64(1), onesided=1, since=20),
+    case("NegativeLogLikelihoodLoss", X, ints([0, 2, 9, 1], [9, 1, 1, 0]), ignore_index=9),
+    case("SoftmaxCrossEntropyLoss", floats(2, 4), ints(3, 0), CHANNELS[0], outputs=2),
+]
+
+INDEXING = [
+    *(case(op, TIES, axis=1, keepdims=0) for op in ["ArgMax", "ArgMin"]),
+    *(case(op, TIES, select_last_index=1, since=12) for op in ["ArgMax", "ArgMin"]),
+    case("Hardmax", X, axis=1),
+    case("TopK", TIES, k=2, axis=0, outputs=2, until=9),
+    case("TopK", TIES, ints(3), outputs=2, since=10),
+    case("TopK", X, ints(2), axis=1, largest=0, outputs=2, since=11),
+    *(case("NonZero", x) for x in [TIES, TIES > 9]),
+    case("Compress", X, np.array([False, True]), axis=1),
+    case("Compress", X, ROW > 0),
+    *(case("Unique", TIES, sorted=order, outputs=4) for order in [0, 1]),
+    case("Unique", TIES, axis=0, outputs=4),
+    case("Scatter", TIES, ints([1, 0], [3, 2]), floats(2, 2), axis=1, until=10),
+    case("ScatterElements", TIES, np.int32([[1, -1], [0, 0]]), floats(2, 2)),
+    case("ScatterND", X, ints([1, -1], [0, 0]), floats(2, 4)),
+    *(
+        case("ScatterND", X, ints([1, 2], [1, 2]), floats(2, 4), reduction=way, since=since)
+        for way, since in [("add", 16), ("mul", 16), ("max", 18), ("min", 18), ("mean", 29)]
+    ),
+    case("TensorScatter", X, floats(2, 2, 4), ints(2, 0), mode="circular"),
+    case("ReverseSequence", X, ints(3, 1), batch_axis=0, time_axis=1),
+    case("OneHot", ints([0, 5], [2, 1]), i64(3), f32([-1, 4]), axis=1),
+    case("OneHot", ints(-1, -4), i64(3), f32([0, 1]), since=11),
+    case("Trilu", X, i64(-1), upper=0),
+    case("EyeLike", TIES, k=1, dtype=TensorProto.INT64),
+    case("CenterCropPad", X, ints(1, 6), axes=[-1, 1]),
+]
+
 SHAPES = [
     case("Constant", value=numpy_helper.from_array(X)),
     case("Constant", value_float=1.5, since=12),
@@ -146,9 +197,9 @@ SHAPES = [
     case("Flatten", X, axis=-1, since=11),
     case("Squeeze", floats(1, 3, 1)),
     case("Squeeze", floats(1, 3, 1), axes=[2], until=12),
-    case("Squeeze", floats(1, 3, 1), fixed(-1), since=13),
+    case("Squeeze", floats(1, 3, 1), ints(-1), since=13),
     case("Unsqueeze", X, axes=[0, 4], until=12),
-    case("Unsqueeze", X, fixed(-1, 1), since=13),
+    case("Unsqueeze", X, ints(-1, 1), since=13),
     case("Transpose", X, perm=[1, 2, 0]),
     case("Expand", floats(3, 1), ints(2, 1, 4)),
     case("Tile", X, ints(2, 1, 3)),
@@ -159,11 +210,11 @@ SHAPES = [
     case("Split", X, axis=1, num_outputs=2, outputs=2, since=18),
     case("Slice", X, starts=[1, -3], ends=[9, -1], axes=[0, 2], until=9),
     case("Slice", X, ints(1, 0), ints(2, -1), since=10),
-    case("Slice", X, ints(-1), ints(-(2**63)), fixed(2), fixed(-2), since=10),
+    case("Slice", X, ints(-1), ints(-(2**63)), ints(2), ints(-2), since=10),
     case("Pad", X, pads=[0, 1, 2, 0, 0, 1], value=1.5, until=10),
     case("Pad", X, ints(0, 1, -1, 0, 0, 1), f32(1.5), since=11),
     *(case("Pad", X, ints(0, 1, 2, 0, 2, 1), mode=mode, since=11) for mode in ["reflect", "edge"]),
-    case("Pad", X, ints(1, 2, 3, 0), None, fixed(-1, 1), mode="wrap", since=19),
+    case("Pad", X, ints(1, 2, 3, 0), None, ints(-1, 1), mode="wrap", since=19),
     case("Gather", X, ints([0, -1], [2, 1]), axis=1),
     case("GatherElements", floats(2, 3), ints([2, 0], [1, -1]), axis=1),
     case("GatherND", X, ints([0, 1], [1, -1])),
@@ -176,7 +227,8 @@ SHAPES = [
 
 
 @pytest.mark.parametrize(
-    ("op", "opset", "inputs", "attributes"), sum(ELEMENTWISE + MATH + LAYERS + SHAPES, [])
+    ("op", "opset", "inputs", "attributes"),
+    sum(ELEMENTWISE + MATH + LAYERS + FUNCTIONS + INDEXING + SHAPES, []),
 )
 def test_operator(op, opset, inputs, attributes):
     oracle = onnx_runtime if opset <= NEWEST_IN_ONNX_RUNTIME else specification

@@ -9,6 +9,8 @@
 #include <string>
 
 #include "core/text.h"
+#include "formats/onnx/local_functions.h"
+#include "formats/onnx/random_draws.h"
 #include "formats/onnx/scope.h"
 #include "formats/onnx/translation.h"
 #include "formats/onnx/wire.h"
@@ -16,25 +18,27 @@
 namespace whimbrel::onnx {
 namespace {
 
-using Functions = std::set<std::pair<std::string_view, std::string_view>>;
-
-void count_unsupported(const GraphProto& graph, const Functions& functions,
-                       std::map<std::string, size_t>& counts) {
+void count_unsupported(const GraphProto& graph, std::map<std::string, size_t>& counts) {
   for (const NodeProto& node : graph.nodes) {
-    const bool is_function = functions.contains({node.domain, node.op_type});
-    if (is_function || find_translator(node) == nullptr) {
-      ++counts[fmt::format("{}{}{}{}", is_function ? "the local function " : "", node.domain,
-                           node.domain.empty() ? "" : ".", node.op_type)];
+    if (find_translator(node) == nullptr) {
+      ++counts[fmt::format("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type)];
     }
     for (const AttributeProto& attribute : node.attributes) {
-      if (attribute.graph) count_unsupported(*attribute.graph, functions, counts);
+      if (attribute.graph) count_unsupported(*attribute.graph, counts);
     }
+  }
+}
+
+void check_opset(int64_t opset) {
+  if (opset < oldest_opset || opset > newest_opset) {
+    fail(ErrorCode::unsupported, "the model uses opset {}, but only {} to {} are supported", opset,
+         oldest_opset, newest_opset);
   }
 }
 
 void check_support(const ModelProto& model) {
   std::map<std::string, size_t> counts;
-  count_unsupported(model.graph, {model.functions.begin(), model.functions.end()}, counts);
+  count_unsupported(model.graph, counts);
   if (!counts.empty()) {
     fail(ErrorCode::unsupported, "unsupported operators: {}",
          join(counts, ", ", [](const auto& entry) {
@@ -43,10 +47,9 @@ void check_support(const ModelProto& model) {
          }));
   }
   if (!model.opset) refuse_encoding("it names no opset");
-  if (*model.opset < oldest_opset || *model.opset > newest_opset) {
-    fail(ErrorCode::unsupported, "the model uses opset {}, but only {} to {} are supported",
-         *model.opset, oldest_opset, newest_opset);
-  }
+  check_opset(*model.opset);
+  for (const FunctionProto& function : model.functions)
+    check_opset(function.opset.value_or(*model.opset));
 }
 
 // Axes of one name have one extent, so those without a real name each need a name of their own.
@@ -101,7 +104,8 @@ Type to_type(const ValueInfoProto& input, Symbols& symbols) {
 
 }  // namespace
 
-Graph import_model(const ModelProto& model, TensorReader& tensors) {
+Graph import_model(ModelProto model, TensorReader& tensors) {
+  inline_functions(model);
   check_support(model);
   require(!model.graph.outputs.empty(), "the model has no outputs");
 
@@ -114,7 +118,13 @@ Graph import_model(const ModelProto& model, TensorReader& tensors) {
                        [&] { return to_type(input, symbols); });
     scope.define(input.name, graph.add_input(std::string(input.name), std::move(type)));
   }
+  Value draw_count;
+  if (connect_random_nodes(model.graph)) {
+    draw_count = graph.add_input(std::string(draw_count_name), {DType::i64});
+    scope.define(draw_count_name, draw_count);
+  }
   scope.import_as_whole_graph();
+  if (draw_count) count_draws(graph, draw_count);
   for (const auto& [key, value] : model.metadata) graph.metadata().emplace(key, value);
   return graph;
 }

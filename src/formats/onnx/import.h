@@ -10,6 +10,6 @@ namespace whimbrel::onnx {
 inline constexpr int64_t oldest_opset = 7;
 inline constexpr int64_t newest_opset = 29;
 
-Graph import_model(const ModelProto& model, TensorReader& tensors);
+Graph import_model(ModelProto model, TensorReader& tensors);
 
 }  // namespace whimbrel::onnx

@@ -9,12 +9,6 @@
 namespace whimbrel::onnx {
 namespace {
 
-void check_nesting(size_t depth, std::string_view what) {
-  if (depth > max_nesting) {
-    fail(ErrorCode::limit, "{} are nested deeper than the limit of {}", what, max_nesting);
-  }
-}
-
 std::string_view text_field(std::string_view message, uint32_t number) {
   std::string_view text;
   for_each_field(message, [&](const WireField& field) {
@@ -89,20 +83,25 @@ AttributeProto parse_attribute(std::string_view message, size_t depth) {
       case 4: attribute.text = field.bytes(); break;
       case 5: attribute.tensor = field.bytes(); break;
       case 6:
-        attribute.graph = std::make_unique<GraphProto>(parse_graph(field.bytes(), depth + 1));
+        attribute.graph = std::make_shared<GraphProto>(parse_graph(field.bytes(), depth + 1));
         break;
       case 7: field.append_to(attribute.numbers); break;
       case 8: field.append_to(attribute.integers); break;
       case 9: attribute.texts.push_back(field.bytes()); break;
+      case 14: parse_type(field.bytes(), attribute.declared_type); break;
+      case 21: attribute.reference = field.bytes(); break;
+      case 22: attribute.tensor = field.bytes(); break;
       case 20:
-        if (field.integer() >= 0 && field.integer() <= static_cast<int64_t>(Type::texts)) {
+        if (field.integer() >= 0 && field.integer() <= static_cast<int64_t>(Type::type)) {
           attribute.type = static_cast<Type>(field.integer());
         }
         break;
       default: break;
     }
   });
-  if (attribute.type == Type::graph && !attribute.graph) refuse_encoding("a graph is missing");
+  if (attribute.type == Type::graph && !attribute.graph && attribute.reference.empty()) {
+    refuse_encoding("a graph is missing");
+  }
   return attribute;
 }
 
@@ -116,6 +115,7 @@ NodeProto parse_node(std::string_view message, size_t depth) {
       case 3: node.name = field.bytes(); break;
       case 4: node.op_type = field.bytes(); break;
       case 5: node.attributes.push_back(parse_attribute(field.bytes(), depth)); break;
+      case 8: node.overload = field.bytes(); break;
       default: break;
     }
   });
@@ -131,7 +131,10 @@ GraphProto parse_graph(std::string_view message, size_t depth) {
       case 5: graph.initializers.push_back({text_field(field.bytes(), 8), field.bytes()}); break;
       case 11: graph.inputs.push_back(parse_value_info(field.bytes())); break;
       case 12: graph.outputs.push_back(parse_value_info(field.bytes())); break;
-      case 15: graph.has_sparse_initializers = true; break;
+      case 15:
+        graph.initializers.push_back(
+            {text_field(text_field(field.bytes(), 1), 8), field.bytes(), true});
+        break;
       default: break;
     }
   });
@@ -146,7 +149,32 @@ void parse_opset(std::string_view message, std::optional<int64_t>& opset) {
   });
 }
 
+FunctionProto parse_function(std::string_view message) {
+  FunctionProto function;
+  function.domain = domain_field(message, 10);
+  for_each_field(message, [&](const WireField& field) {
+    switch (field.number()) {
+      case 1: function.name = field.bytes(); break;
+      case 4: function.inputs.push_back(field.bytes()); break;
+      case 5: function.outputs.push_back(field.bytes()); break;
+      case 6: function.attribute_names.push_back(field.bytes()); break;
+      case 7: function.nodes.push_back(parse_node(field.bytes(), 0)); break;
+      case 9: parse_opset(field.bytes(), function.opset); break;
+      case 11: function.defaults.push_back(parse_attribute(field.bytes(), 0)); break;
+      case 13: function.overload = field.bytes(); break;
+      default: break;
+    }
+  });
+  return function;
+}
+
 }  // namespace
+
+void check_nesting(size_t depth, std::string_view what) {
+  if (depth > max_nesting) {
+    fail(ErrorCode::limit, "{} are nested deeper than the limit of {}", what, max_nesting);
+  }
+}
 
 ModelProto parse_model(std::string_view bytes) {
   ModelProto model;
@@ -159,9 +187,7 @@ ModelProto parse_model(std::string_view bytes) {
         break;
       case 8: parse_opset(field.bytes(), model.opset); break;
       case 14: parse_property(field.bytes(), model.metadata); break;
-      case 25:
-        model.functions.emplace_back(domain_field(field.bytes(), 10), text_field(field.bytes(), 1));
-        break;
+      case 25: model.functions.push_back(parse_function(field.bytes())); break;
       default: break;
     }
   });
@@ -187,6 +213,14 @@ TensorProto parse_tensor(std::string_view bytes) {
       case 14: tensor.is_external = field.integer() == 1; break;
       default: break;
     }
+  });
+  return tensor;
+}
+
+SparseTensorProto parse_sparse_tensor(std::string_view bytes) {
+  SparseTensorProto tensor{text_field(bytes, 1), text_field(bytes, 2), {}};
+  for_each_field(bytes, [&](const WireField& field) {
+    if (field.number() == 3) field.append_to(tensor.dims);
   });
   return tensor;
 }

@@ -4,9 +4,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -15,6 +17,8 @@ namespace whimbrel::onnx {
 
 /// How deeply graphs, and types, may lie inside one another.
 inline constexpr size_t max_nesting = 32;
+
+void check_nesting(size_t depth, std::string_view what);
 
 using Properties = std::map<std::string_view, std::string_view>;
 
@@ -26,6 +30,12 @@ struct TensorProto {
   std::vector<std::string_view> strings;
   bool is_external = false;
   Properties external_data;
+};
+
+struct SparseTensorProto {
+  std::string_view values;
+  std::string_view indices;
+  std::vector<int64_t> dims;
 };
 
 struct DimensionProto {
@@ -60,7 +70,9 @@ struct AttributeProto {
     graph,
     numbers,
     integers,
-    texts
+    texts,
+    sparse_tensor = 11,
+    type = 13
   };
 
   std::string_view name;
@@ -68,17 +80,21 @@ struct AttributeProto {
   float number = 0;
   int64_t integer = 0;
   std::string_view text;
-  std::string_view tensor;  // for parse_tensor
-  std::unique_ptr<GraphProto> graph;
+  std::string_view tensor;  // for parse_tensor or parse_sparse_tensor
+  std::shared_ptr<GraphProto> graph;
   std::vector<float> numbers;
   std::vector<int64_t> integers;
   std::vector<std::string_view> texts;
+  TypeProto declared_type;
+  std::string_view reference;  // to an attribute of the function around it
 };
 
 struct NodeProto {
   std::string_view name;
   std::string_view domain;  // empty for the default one
   std::string_view op_type;
+  std::string_view overload;
+  std::optional<int64_t> opset;          // of the function that it came from
   std::vector<std::string_view> inputs;  // an empty name leaves one out
   std::vector<std::string_view> outputs;
   std::vector<AttributeProto> attributes;
@@ -86,7 +102,8 @@ struct NodeProto {
 
 struct Initializer {
   std::string_view name;
-  std::string_view tensor;  // for parse_tensor
+  std::string_view tensor;  // for parse_tensor or parse_sparse_tensor
+  bool is_sparse = false;
 };
 
 struct GraphProto {
@@ -94,18 +111,31 @@ struct GraphProto {
   std::vector<Initializer> initializers;
   std::vector<ValueInfoProto> inputs;
   std::vector<ValueInfoProto> outputs;
-  bool has_sparse_initializers = false;
+};
+
+struct FunctionProto {
+  std::string_view domain;
+  std::string_view name;
+  std::string_view overload;
+  std::optional<int64_t> opset;
+  std::vector<std::string_view> inputs;
+  std::vector<std::string_view> outputs;
+  std::vector<std::string_view> attribute_names;  // of those without a default
+  std::vector<AttributeProto> defaults;
+  std::vector<NodeProto> nodes;
 };
 
 struct ModelProto {
   GraphProto graph;
-  std::optional<int64_t> opset;                                          // of the default domain
-  std::vector<std::pair<std::string_view, std::string_view>> functions;  // domain and name
+  std::optional<int64_t> opset;  // of the default domain
+  std::vector<FunctionProto> functions;
+  std::deque<std::string> new_names;  // what names that are not in the file are views of
   Properties metadata;
 };
 
 /// Tensors are left encoded, so that only one at a time is held twice.
 ModelProto parse_model(std::string_view bytes);
 TensorProto parse_tensor(std::string_view bytes);
+SparseTensorProto parse_sparse_tensor(std::string_view bytes);
 
 }  // namespace whimbrel::onnx

@@ -11,11 +11,9 @@ namespace whimbrel::onnx {
 
 Scope::Scope(const GraphProto& proto, Graph& graph, TensorReader& tensors, int64_t opset)
     : proto_(proto), graph_(graph), tensors_(tensors), opset_(opset) {
-  if (proto.has_sparse_initializers) {
-    fail(ErrorCode::unsupported, "sparse initializers are not supported");
-  }
-  for (const auto& [name, tensor] : proto.initializers) {
-    require(initializers_.emplace(name, tensor).second, "\"{}\" is defined twice", name);
+  for (const Initializer& initializer : proto.initializers) {
+    require(initializers_.emplace(initializer.name, &initializer).second, "\"{}\" is defined twice",
+            initializer.name);
   }
 }
 
@@ -36,8 +34,12 @@ Value Scope::lookup(std::string_view name) {
 
 Value Scope::find_outside_nodes(std::string_view name) {
   if (is_initializer(name)) {
+    const Initializer& stored = *initializers_.at(name);
     Tensor contents = within([&] { return fmt::format("initializer \"{}\"", name); },
-                             [&] { return tensors_.read(initializers_.at(name)); });
+                             [&] {
+                               return stored.is_sparse ? tensors_.read_sparse(stored.tensor)
+                                                       : tensors_.read(stored.tensor);
+                             });
     return graph_.add_constant(std::move(contents), std::string(name));
   }
   if (parent_ == nullptr) fail("\"{}\" is not an input, an initializer or a node's output", name);

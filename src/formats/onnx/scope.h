@@ -45,7 +45,7 @@ class Scope {
   TensorReader& tensors_;
   int64_t opset_;
   Scope* parent_ = nullptr;
-  std::unordered_map<std::string_view, std::string_view> initializers_;
+  std::unordered_map<std::string_view, const Initializer*> initializers_;
   std::unordered_map<std::string_view, Value> values_;
   /// Outputs that their translator does not make. Only reading one is an error.
   std::unordered_map<std::string_view, const NodeProto*> unsupported_outputs_;

@@ -10,6 +10,7 @@
 
 #include "core/check.h"
 #include "core/pages.h"
+#include "whimbrel/ops/indexing.h"
 
 namespace whimbrel::onnx {
 namespace {
@@ -178,6 +179,25 @@ Tensor TensorReader::read(std::string_view message) {
   std::ranges::transform(proto.bytes, parts.begin(),
                          [](std::string_view part) { return std::as_bytes(std::span(part)); });
   return from_bytes(dtype, shape, parts, file_);
+}
+
+// Each value has either a row-major position or a row of coordinates.
+Tensor TensorReader::read_sparse(std::string_view message) {
+  constexpr size_t max_bytes = size_t{1} << 31;
+  const SparseTensorProto proto = parse_sparse_tensor(message);
+  const Extents shape(proto.dims);
+  const Tensor values = read(proto.values);
+  if ((sparse_bytes_ += byte_size(values.dtype(), shape)) > max_bytes) {
+    fail(ErrorCode::limit, "the sparse tensors of a model may fill at most {} bytes", max_bytes);
+  }
+  Tensor zeros = Tensor::zeros(values.dtype(), shape);
+  if (values.size() == 0) return zeros;
+  Tensor indices = read(proto.indices);
+  if (indices.rank() == 1) {
+    indices = indices.reshaped({indices.size(), 1});
+    zeros = zeros.reshaped({zeros.size()});
+  }
+  return evaluate(ScatterND{}, {zeros, indices, values})[0].reshaped(shape);
 }
 
 Tensor TensorReader::read_external(DType dtype, const Extents& shape,

@@ -24,6 +24,8 @@ class TensorReader {
 
   /// Decodes a TensorProto.
   Tensor read(std::string_view message);
+  /// Decodes a SparseTensorProto, with its zeros filled in.
+  Tensor read_sparse(std::string_view message);
 
  private:
   Tensor read_external(DType dtype, const Extents& shape, const Properties& properties);
@@ -32,6 +34,7 @@ class TensorReader {
   const MappedFile* file_ = nullptr;
   std::filesystem::path path_;
   std::map<std::filesystem::path, MappedFile> external_files_;
+  size_t sparse_bytes_ = 0;
 };
 
 }  // namespace whimbrel::onnx

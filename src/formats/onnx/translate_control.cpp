@@ -1,4 +1,4 @@
-// Control flow, sequences and optionals.
+// Branches.
 
 #include <array>
 
@@ -33,31 +33,7 @@ Results branch(Translation& t) {
       If{scope.import_subgraph(yes, captures), scope.import_subgraph(no, captures)}, inputs);
 }
 
-Results concat_from_sequence(Translation& t) {
-  return t.add(JoinSequence{t.integer("axis"), t.flag("new_axis")}, t.inputs());
-}
-
-// Any value can stand for an optional that holds it.
-Results optional(Translation& t) {
-  t.ignore("type");
-  if (!t.optional_input(0)) refuse("making an empty optional");
-  return t.input(0);
-}
-
-Results optional_has_element(Translation& t) {
-  const Value x = t.optional_input(0);
-  return x ? t.add(HasValue{}, {x}) : t.builder().constant(Tensor::scalar(false));
-}
-
-constexpr auto translators = std::to_array<Translator>({
-    {"ConcatFromSequence", concat_from_sequence},
-    {"If", branch},
-    {"Optional", optional},
-    {"OptionalGetElement", direct<GetValue>},
-    {"OptionalHasElement", optional_has_element},
-    {"SequenceAt", direct<SequenceAt>},
-    {"SequenceConstruct", direct<MakeSequence>},
-});
+constexpr auto translators = std::to_array<Translator>({{"If", branch}});
 
 }  // namespace
 

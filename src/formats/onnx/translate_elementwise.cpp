@@ -44,16 +44,6 @@ Results power(Translation& t) {
   return t.cast(t.add(Pow{}, {t.cast(base, common), t.cast(exponent, common)}), base.dtype());
 }
 
-Results modulo(Translation& t) {
-  if (!is_integer(t.input(0).dtype())) refuse("a remainder of floating-point numbers");
-  const Expression a = Expression::input(0);
-  const Expression b = Expression::input(1);
-  const Expression rest = a - a / b * b;
-  const Expression signs_differ = select(b < 0, 0 < rest, rest < 0);
-  return t.add(Formula{t.flag("fmod") ? rest : select(signs_differ, rest + b, rest)},
-               {t.input(0), t.input(1)});
-}
-
 Results cast_to(Translation& t, DType dtype) {
   // These concern only 8-bit floats, which are refused.
   t.ignore("saturate");
@@ -120,10 +110,13 @@ Expression thresholded_relu(Translation& t, Element x) {
 }
 
 Expression shrink(Translation& t, Element x) {
-  if (!is_float(t.input(0).dtype())) refuse("shrinking integers");
+  const DType dtype = t.input(0).dtype();
+  const Expression real = is_float(dtype) ? x : whimbrel::cast(x, DType::f64);
   const double bias = t.number("bias", 0);
   const double limit = t.number("lambd", 0.5F);
-  return select(x < -limit, x + bias, select(limit < x, x - bias, 0));
+  const Expression shrunk =
+      select(real < -limit, real + bias, select(limit < real, real - bias, 0));
+  return is_float(dtype) ? shrunk : whimbrel::cast(shrunk, dtype);
 }
 
 Expression is_infinite(Translation& t, Element x) {
@@ -136,15 +129,6 @@ Expression is_infinite(Translation& t, Element x) {
 Expression mish(Translation& /*t*/, Element x) { return x * tanh(Softplus::formula(x)); }
 Expression softsign(Translation& /*t*/, Element x) { return x / (1 + abs(x)); }
 Expression sign(Translation& /*t*/, Element x) { return select(0 < x, 1, select(x < 0, -1, x)); }
-Expression tangent(Translation& /*t*/, Element x) { return sin(x) / cos(x); }
-
-// The square of exp(|x| / 2) would overflow before the result does, were it not halved first.
-Expression hyperbolic_cosine(Translation& /*t*/, Element x) {
-  const Expression root = exp(abs(x) * 0.5);
-  return root * 0.5 * root + 0.5 / root / root;
-}
-
-Expression hyperbolic_sine(Translation& t, Element x) { return tanh(x) * hyperbolic_cosine(t, x); }
 
 constexpr auto translators = std::to_array<Translator>({
     {"Abs", direct<Abs>},
@@ -156,7 +140,6 @@ constexpr auto translators = std::to_array<Translator>({
     {"Celu", unary<celu>},
     {"Clip", clip},
     {"Cos", direct<Cos>},
-    {"Cosh", unary<hyperbolic_cosine>},
     {"Div", direct<Div>},
     {"Elu", elu},
     {"Equal", direct<Equal>},
@@ -179,7 +162,6 @@ constexpr auto translators = std::to_array<Translator>({
     {"Mean", mean},
     {"Min", variadic<Min>},
     {"Mish", unary<mish>},
-    {"Mod", modulo},
     {"Mul", direct<Mul>},
     {"Neg", direct<Neg>},
     {"Not", direct<Not>},
@@ -194,7 +176,6 @@ constexpr auto translators = std::to_array<Translator>({
     {"Sigmoid", direct<Sigmoid>},
     {"Sign", unary<sign>},
     {"Sin", direct<Sin>},
-    {"Sinh", unary<hyperbolic_sine>},
     {"Softplus", direct<Softplus>},
     {"Softsign", unary<softsign>},
     {"Sqrt", direct<Sqrt>},
@@ -202,7 +183,6 @@ constexpr auto translators = std::to_array<Translator>({
     {"Sum", variadic<Add>},
     {"SwiGLU", gated<swish>},
     {"Swish", swish},
-    {"Tan", unary<tangent>},
     {"Tanh", direct<Tanh>},
     {"ThresholdedRelu", unary<thresholded_relu>},
     {"Where", direct<Where>},

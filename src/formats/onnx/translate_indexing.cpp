@@ -1,9 +1,157 @@
 // Operators that search, select or scatter.
 
-#include "formats/onnx/translation.h"
+#include <algorithm>
+#include <array>
+
+#include "core/strides.h"
+#include "formats/onnx/idioms.h"
+#include "whimbrel/ops/shape.h"
 
 namespace whimbrel::onnx {
+namespace {
 
-std::span<const Translator> indexing_translators() { return {}; }
+Value flattened(Translation& t, Value x) { return viewed_as(t, x, {t.list({-1})}); }
+
+template <bool Smallest>
+Results arg_extreme(Translation& t) {
+  const int64_t axis = t.integer("axis", 0);
+  const Value found = t.add(ArgExtreme{axis, Smallest, t.flag("select_last_index")}, t.inputs());
+  return t.flag("keepdims", true) ? found : t.add(Squeeze{{axis}}, {found});
+}
+
+Value mark_maximum(Translation& t, Value x, int64_t axis) {
+  const Value positions = count_along(t, extent_of(t, x, axis), axis, known_rank(x));
+  return t.cast(t.add(Equal{}, {t.add(ArgExtreme{axis}, {x}), positions}), x.dtype());
+}
+
+Results hardmax(Translation& t) { return along_axis(t, mark_maximum); }
+
+Results top_k(Translation& t) {
+  t.ignore("sorted");  // any order will do where it is not set
+  const int64_t axis = t.integer("axis", -1);
+  const Value k = t.opset() < 10 ? t.list({t.integer("k")}) : t.input(1);
+  const Node top =
+      t.builder().add_node(TopK{!t.flag("largest", true)}, {swap_axes(t, t.input(0), axis, -1), k});
+  return std::vector{swap_axes(t, top.output(0), axis, -1), swap_axes(t, top.output(1), axis, -1)};
+}
+
+// A scalar counts as a list of one, as in NumPy.
+Results non_zero(Translation& t) {
+  const Value mask = t.cast(t.input(0), DType::boolean);
+  return t.add(NonZero{}, {mask.shape() == Shape() ? flattened(t, mask) : mask});
+}
+
+// The data and its axis. Without the attribute, the data is taken as one list.
+std::pair<Value, int64_t> data_and_axis(Translation& t) {
+  const AttributeProto* axis = t.attribute("axis", AttributeProto::Type::integer);
+  if (axis == nullptr) return {flattened(t, t.input(0)), 0};
+  return {t.input(0), axis->integer};
+}
+
+Results compress(Translation& t) {
+  const auto [x, axis] = data_and_axis(t);
+  return t.add(Gather{axis}, {x, t.add(Squeeze{{0}}, {t.add(NonZero{}, {t.input(1)})})});
+}
+
+Results unique(Translation& t) {
+  const auto [x, axis] = data_and_axis(t);
+  std::vector<int64_t> perm = axes_between(0, known_rank(x));
+  const auto chosen = perm.begin() + resolve_axis(axis, perm.size());
+  std::rotate(perm.begin(), chosen, chosen + 1);
+  const Value rows = t.add(Flatten{1}, {t.add(Transpose{perm}, {x})});
+  Results results = t.builder().add_node(UniqueRows{t.flag("sorted", true)}, {rows});
+  results.values.insert(results.values.begin(), t.add(Gather{axis}, {x, results.values[0]}));
+  return results;
+}
+
+Value filled_like(Translation& t, double number, Value x) {
+  return t.add(Expand{}, {t.scalar(number, x), t.add(ShapeOf{}, {x})});
+}
+
+// The original element counts too, and a mean of integers is rounded down.
+Value scatter_mean(Translation& t, const Op& add, Value x, Value indices, Value updates) {
+  const DType dtype = x.dtype();
+  require(dtype != DType::boolean, "booleans have no mean");
+  const DType whole = is_unsigned(dtype) ? DType::u64 : DType::i64;
+  x = t.cast(x, is_float(dtype) ? DType::f64 : whole);
+  updates = t.cast(updates, x.dtype());
+  const Value sums = t.add(add, {x, indices, updates});
+  const Value counts = t.add(add, {filled_like(t, 1, x), indices, filled_like(t, 1, updates)});
+  const Expression sum = Expression::input(0);
+  const Expression count = Expression::input(1);
+  const Expression mean = sum / count;
+  const Formula divide{is_float(dtype) ? mean : select(sum < mean * count, mean - 1, mean)};
+  return t.cast(t.add(divide, {sums, counts}), dtype);
+}
+
+template <Operator T>
+Value scatter(Translation& t, T op) {
+  constexpr std::array updates{Update::replace, Update::add, Update::multiply,
+                               Update::max,     Update::min, Update::add};
+  const size_t chosen = t.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  op.update = updates[chosen];
+  const Value indices = as_indices(t, t.input(1));
+  if (chosen + 1 == updates.size()) return scatter_mean(t, op, t.input(0), indices, t.input(2));
+  return t.add(op, {t.input(0), indices, t.input(2)});
+}
+
+Results scatter_elements(Translation& t) {
+  return scatter(t, ScatterElements{t.integer("axis", 0)});
+}
+
+Results scatter_nd(Translation& t) { return scatter(t, ScatterND{}); }
+
+Results tensor_scatter(Translation& t) {
+  const Value cache = t.input(0);
+  const Value update = t.input(1);
+  const int64_t rank = known_rank(cache);
+  const auto axis = static_cast<int64_t>(resolve_axis(t.integer("axis", -2), rank));
+  require(axis > 0, "the axis must not be that of the batch");
+  Value places = count_along(t, extent_of(t, update, axis), axis, rank);
+  if (const Value starts = t.optional_input(2)) {
+    places = t.add(Add{}, {places, laid_along(t, starts, 0, rank)});
+  }
+  if (t.choice("mode", {"linear", "circular"}) == 1) {
+    const Expression place = Expression::input(0);
+    const Expression length = Expression::input(1);
+    places = t.add(Formula{place - place / length * length}, {places, extent_of(t, cache, axis)});
+  }
+  return t.add(ScatterElements{axis},
+               {cache, t.add(Expand{}, {places, t.add(ShapeOf{}, {update})}), update});
+}
+
+Results reverse_sequence(Translation& t) {
+  const Value x = t.input(0);
+  const int64_t rank = known_rank(x);
+  const int64_t time = t.integer("time_axis", 0);
+  const int64_t batch = t.integer("batch_axis", 1);
+  require((time == 0 || time == 1) && batch == 1 - time,
+          "the time and batch axes must be 0 and 1, but are {} and {}", time, batch);
+  const Expression step = Expression::input(0);
+  const Expression length = Expression::input(1);
+  const Value sources = t.add(
+      Formula{select(step < length, length - 1 - step, step)},
+      {count_along(t, extent_of(t, x, time), time, rank), laid_along(t, t.input(1), batch, rank)});
+  return t.add(GatherElements{time}, {x, t.add(Expand{}, {sources, t.add(ShapeOf{}, {x})})});
+}
+
+constexpr auto translators = std::to_array<Translator>({
+    {"ArgMax", arg_extreme<false>},
+    {"ArgMin", arg_extreme<true>},
+    {"Compress", compress},
+    {"Hardmax", hardmax},
+    {"NonZero", non_zero},
+    {"ReverseSequence", reverse_sequence},
+    {"Scatter", scatter_elements},
+    {"ScatterElements", scatter_elements},
+    {"ScatterND", scatter_nd},
+    {"TensorScatter", tensor_scatter},
+    {"TopK", top_k},
+    {"Unique", unique},
+});
+
+}  // namespace
+
+std::span<const Translator> indexing_translators() { return translators; }
 
 }  // namespace whimbrel::onnx

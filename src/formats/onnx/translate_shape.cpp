@@ -3,8 +3,7 @@
 
 #include <array>
 
-#include "core/strides.h"
-#include "formats/onnx/translation.h"
+#include "formats/onnx/idioms.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/shape.h"
 
@@ -28,6 +27,8 @@ Tensor constant_contents(Translation& t) {
   if (const auto* a = t.attribute("value_strings", AttributeType::texts)) {
     return Tensor::of(std::vector<std::string>(a->texts.begin(), a->texts.end()));
   }
+  if (const auto* a = t.attribute("sparse_value", AttributeType::sparse_tensor))
+    return t.scope().tensors().read_sparse(a->tensor);
   require(!t.node().attributes.empty(), "it has no value");
   refuse(fmt::format("the attribute \"{}\"", t.node().attributes[0].name));
 }
@@ -62,17 +63,14 @@ Results flatten(Translation& t) { return t.add(Flatten{t.integer("axis", 1)}, t.
 
 Results squeeze(Translation& t) {
   if (t.opset() < 13) return t.add(Squeeze{t.integers("axes")}, {t.input(0)});
-  const std::optional<std::vector<int64_t>> axes = t.constant_integers(1, "axes");
-  if (axes && axes->empty()) return t.input(0);
-  return t.add(axes ? Squeeze{*axes} : Squeeze{}, {t.input(0)});
+  const Value axes = t.optional_input(1);
+  return add_with_axes(t, {Squeeze{}, static_cast<bool>(axes)}, {t.input(0)}, axes);
 }
 
 Results unsqueeze(Translation& t) {
-  const std::optional<std::vector<int64_t>> axes =
-      t.opset() < 13 ? t.required("axes", AttributeType::integers).integers
-                     : t.constant_integers(1, "axes");
-  require(axes.has_value(), "the axes are missing");
-  return t.add(Unsqueeze{*axes}, {t.input(0)});
+  const Value axes =
+      t.opset() < 13 ? t.list(t.required("axes", AttributeType::integers).integers) : t.input(1);
+  return add_with_axes(t, {Unsqueeze{}}, {t.input(0)}, axes);
 }
 
 Results transpose(Translation& t) { return t.add(Transpose{t.integers("perm")}, t.inputs()); }
@@ -94,25 +92,8 @@ Results slice(Translation& t) {
                  {t.input(0), t.list(t.required("starts", AttributeType::integers).integers),
                   t.list(t.required("ends", AttributeType::integers).integers)});
   }
-  const std::vector<int64_t> none;
-  return t.add(Slice{t.constant_integers(3, "axes").value_or(none),
-                     t.constant_integers(4, "steps").value_or(none)},
-               {t.input(0), t.input(1), t.input(2)});
-}
-
-// Amounts for every axis, picked from those for `axes` and a zero.
-Value spread_pads(Translation& t, Value pads, const std::vector<int64_t>& axes, size_t rank) {
-  const int64_t count = std::ssize(axes);
-  require(may_equal(pads.shape(), {2 * count}), "{} axes need {} pads, but there are {}", count,
-          2 * count, pads.shape());
-  std::vector<int64_t> picks(2 * rank, 2 * count);
-  for (int64_t i = 0; i < count; ++i) {
-    const size_t axis = resolve_axis(axes[i], rank);
-    require(picks[axis] == 2 * count, "axis {} is listed twice", axis);
-    picks[axis] = i;
-    picks[rank + axis] = count + i;
-  }
-  return t.add(Gather{}, {t.add(Concat{}, {pads, t.list({0})}), t.list(picks)});
+  return add_with_axes(t, {Slice{}}, {t.input(0), t.input(1), t.input(2)}, t.optional_input(3),
+                       t.optional_input(4));
 }
 
 Results pad(Translation& t) {
@@ -123,8 +104,8 @@ Results pad(Translation& t) {
     return t.add(op, {x, t.list(t.required("pads", AttributeType::integers).integers),
                       t.scalar(t.number("value", 0), x)});
   }
-  const std::optional<std::vector<int64_t>> axes = t.constant_integers(3, "axes");
-  const Value pads = axes ? spread_pads(t, t.input(1), *axes, known_rank(x)) : t.input(1);
+  const Value axes = t.optional_input(3);
+  const Value pads = axes ? spread_pads(t, x, t.input(1), axes) : t.input(1);
   return t.add(op, {x, pads, t.as_scalar(t.optional_input(2))});
 }
 
@@ -149,10 +130,8 @@ Results tile(Translation& t) {
     if (count.constant() && count.constant().integer_at(0) == 1) continue;
     const Value spread = t.add(Concat{}, {count, t.list(std::vector<int64_t>(rank - axis, 1))});
     const Value copies = t.add(Expand{}, {t.add(Unsqueeze{{axis}}, {x}), spread});
-    const Value extent = t.add(Mul{}, {t.add(ShapeOf{axis, axis + 1}, {x}), count});
-    const Value merged =
-        t.add(Concat{}, {t.add(ShapeOf{0, axis}, {x}), extent, t.add(ShapeOf{axis + 1}, {x})});
-    x = t.add(Reshape{.allow_zero = true}, {copies, merged});
+    const Value extent = t.add(Mul{}, {extent_of(t, x, axis), count});
+    x = viewed_as(t, copies, {t.add(ShapeOf{0, axis}, {x}), extent, t.add(ShapeOf{axis + 1}, {x})});
   }
   return x;
 }
@@ -167,26 +146,25 @@ Results move_blocks(Translation& t) {
   require(known_rank(x) == 4, "the input {} must have four axes", x.type());
   const bool block_first = t.choice("mode", {"DCR", "CRD"}) == 0;
 
-  const auto extent = [&](int64_t axis) { return t.add(ShapeOf{axis, axis + 1}, {x}); };
+  const auto extent = [&](int64_t axis) { return extent_of(t, x, axis); };
   const auto times = [&](Value a, int64_t b) { return t.add(Mul{}, {a, t.list({b})}); };
   const auto over = [&](Value a, int64_t b) { return t.add(Div{}, {a, t.list({b})}); };
-  const auto view = [&](Value value, const std::vector<Value>& extents) {
-    return t.add(Reshape{.allow_zero = true}, {value, t.add(Concat{}, extents)});
-  };
   const Value n = extent(0);
   const Value c = ToSpace ? over(extent(1), side * side) : extent(1);
   const Value h = ToSpace ? extent(2) : over(extent(2), side);
   const Value w = ToSpace ? extent(3) : over(extent(3), side);
   const Value b = t.list({side});
   if (ToSpace) {
-    const Value blocks = block_first ? view(x, {n, b, b, c, h, w}) : view(x, {n, c, b, b, h, w});
+    const Value blocks =
+        block_first ? viewed_as(t, x, {n, b, b, c, h, w}) : viewed_as(t, x, {n, c, b, b, h, w});
     const Transpose order =
         block_first ? Transpose{{0, 3, 4, 1, 5, 2}} : Transpose{{0, 1, 4, 2, 5, 3}};
-    return view(t.add(order, {blocks}), {n, c, times(h, side), times(w, side)});
+    return viewed_as(t, t.add(order, {blocks}), {n, c, times(h, side), times(w, side)});
   }
   const Transpose order =
       block_first ? Transpose{{0, 3, 5, 1, 2, 4}} : Transpose{{0, 1, 3, 5, 2, 4}};
-  return view(t.add(order, {view(x, {n, c, h, b, w, b})}), {n, times(c, side * side), h, w});
+  return viewed_as(t, t.add(order, {viewed_as(t, x, {n, c, h, b, w, b})}),
+                   {n, times(c, side * side), h, w});
 }
 
 constexpr auto translators = std::to_array<Translator>({

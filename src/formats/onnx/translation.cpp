@@ -77,6 +77,8 @@ std::optional<std::vector<int64_t>> Translation::constant_integers(size_t index,
 const AttributeProto* Translation::attribute(std::string_view name, AttributeType type) {
   const auto found = std::ranges::find(node_.attributes, name, &AttributeProto::name);
   if (found == node_.attributes.end()) return nullptr;
+  require(found->reference.empty(), "the attribute \"{}\" refers to a function, but is in none",
+          name);
   require(found->type == type, "the attribute \"{}\" has the wrong type", name);
   attributes_read_[found - node_.attributes.begin()] = true;
   return &*found;
@@ -177,9 +179,9 @@ const Translator* find_translator(const NodeProto& node) {
        {attention_translators(), control_translators(), einsum_translators(),
         elementwise_translators(), functions_translators(), indexing_translators(),
         layout_translators(), loops_translators(), losses_translators(), math_translators(),
-        nn_translators(), norms_translators(), recurrent_translators(), reductions_translators(),
-        sequences_translators(), shape_translators(), signal_translators(),
-        spatial_translators()}) {
+        nn_translators(), norms_translators(), random_translators(), recurrent_translators(),
+        reductions_translators(), sequences_translators(), shape_translators(),
+        signal_translators(), spatial_translators()}) {
     if (const Translator* found = find_in(family)) return found;
   }
   return nullptr;

@@ -26,7 +26,7 @@ class Translation {
 
   const NodeProto& node() const { return node_; }
   Scope& scope() const { return scope_; }
-  int64_t opset() const { return scope_.opset(); }
+  int64_t opset() const { return node_.opset.value_or(scope_.opset()); }
 
   Value input(size_t index);
   /// No value if it is left out.
@@ -118,6 +118,7 @@ std::span<const Translator> losses_translators();
 std::span<const Translator> math_translators();
 std::span<const Translator> nn_translators();
 std::span<const Translator> norms_translators();
+std::span<const Translator> random_translators();
 std::span<const Translator> recurrent_translators();
 std::span<const Translator> reductions_translators();
 std::span<const Translator> sequences_translators();

@@ -1,0 +1,115 @@
+#include "formats/onnx/idioms.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/strides.h"
+#include "ops/checks.h"
+#include "whimbrel/ops/shape.h"
+
+namespace whimbrel::onnx {
+namespace {
+
+// Nothing if they are not constant. An input that is left out lists none.
+std::optional<std::vector<int64_t>> known_integers(Value list) {
+  std::vector<int64_t> numbers;
+  if (!list) return numbers;
+  require_integer(list.type(), "axes and steps");
+  if (!list.constant() && list.shape().product() != 0) return std::nullopt;
+  for (int64_t i = 0; list.constant() && i < list.constant().size(); ++i) {
+    numbers.push_back(list.constant().integer_at(i));
+  }
+  return numbers;
+}
+
+}  // namespace
+
+Value extent_of(Translation& t, Value x, int64_t axis) {
+  return t.add(ShapeOf{axis, axis == -1 ? INT64_MAX : axis + 1}, {x});
+}
+
+Value count_along(Translation& t, Value count, int64_t axis, int64_t rank) {
+  const Value limit = t.as_scalar(t.cast(count, DType::i64));
+  return laid_along(t, t.add(Range{}, {t.scalar(0, limit), limit, t.scalar(1, limit)}), axis, rank);
+}
+
+Value viewed_as(Translation& t, Value x, const std::vector<Value>& extents) {
+  return t.add(Reshape{.allow_zero = true}, {x, t.add(Concat{}, extents)});
+}
+
+Value laid_along(Translation& t, Value list, int64_t axis, int64_t rank) {
+  std::vector<int64_t> others = axes_between(0, rank);
+  std::erase(others, static_cast<int64_t>(resolve_axis(axis, rank)));
+  return others.empty() ? list : t.add(Unsqueeze{others}, {list});
+}
+
+Value swap_axes(Translation& t, Value x, int64_t a, int64_t b) {
+  if (a == b) return x;
+  std::vector<int64_t> perm = axes_between(0, known_rank(x));
+  std::swap(perm[resolve_axis(a, perm.size())], perm[resolve_axis(b, perm.size())]);
+  return std::ranges::is_sorted(perm) ? x : t.add(Transpose{perm}, {x});
+}
+
+Value as_indices(Translation& t, Value indices) {
+  require_integer(indices.type(), "indices");
+  return t.cast(indices, DType::i64);
+}
+
+Value add_with_axes(Translation& t, const WithAxes& op, std::vector<Value> inputs, Value axes,
+                    Value steps) {
+  const std::optional<std::vector<int64_t>> known_axes = known_integers(axes);
+  const std::optional<std::vector<int64_t>> known_steps = known_integers(steps);
+  if (known_axes && known_axes->empty() && op.skip_if_empty) return inputs[0];
+  if (known_axes && known_steps) return t.add(op.bound(*known_axes, *known_steps), inputs);
+  inputs.insert(inputs.end(), {axes, steps});
+  return t.add(op, inputs);
+}
+
+// Each amount is picked from those that are given and a zero, so that symbolic ones stay known.
+Value spread_pads(Translation& t, Value x, Value pads, Value axes) {
+  const int64_t rank = known_rank(x);
+  const Dim count = axes.shape().product();
+  require(may_equal(pads.shape(), {count * 2}), "{} axes need {} pads, but there are {}", count,
+          count * 2, pads.shape());
+  if (const auto known = known_integers(axes)) resolve_axes(*known, rank);
+  const Value pad_count = extent_of(t, pads, 0);
+  const Value positions =
+      viewed_as(t, count_along(t, pad_count), {t.list({2}), extent_of(t, axes, 0)});
+  const Value picks = t.add(ScatterElements{1},
+                            {t.add(Expand{}, {pad_count, t.list({2, rank})}),
+                             t.add(Expand{}, {as_indices(t, axes), t.list({2, 1})}), positions});
+  return t.add(Gather{},
+               {t.add(Concat{}, {pads, t.list({0})}), viewed_as(t, picks, {t.list({-1})})});
+}
+
+DType dtype_attribute(Translation& t, std::string_view name, DType fallback) {
+  const AttributeProto* found = t.attribute(name, AttributeProto::Type::integer);
+  return found != nullptr ? to_dtype(found->integer) : fallback;
+}
+
+Value log_softmax(Translation& t, Value logits, int64_t axis) {
+  const Value x = t.widened(logits);
+  const Value shifted = t.add(Sub{}, {x, t.add(Reduce{Reduction::max, {axis}}, {x})});
+  // The peak's own 1 stays out of the sum, where it would swallow the other terms.
+  const Expression term = Expression::input(0);
+  const auto sum_of = [&](const Expression& formula) {
+    return t.add(Reduce{Reduction::sum, {axis}}, {t.add(Formula{formula}, {shifted})});
+  };
+  const Value logarithm = t.add(
+      Formula{log1p(term + (Expression::input(1) - 1))},
+      {sum_of(select(equal(term, 0), 0, exp(term))), sum_of(cast(equal(term, 0), x.dtype()))});
+  return t.cast(t.add(Sub{}, {shifted, logarithm}), logits.dtype());
+}
+
+Value along_axis(Translation& t, Value (*normalize)(Translation&, Value, int64_t)) {
+  const Value x = t.input(0);
+  if (t.opset() >= 13) return normalize(t, x, t.integer("axis", -1));
+  const int64_t axis = t.integer("axis", 1);
+  const Shape& shape = x.shape();
+  if (shape.is_ranked() && shape.product(resolve_axis(axis, shape.rank()) + 1) == 1) {
+    return normalize(t, x, axis);
+  }
+  return viewed_as(t, normalize(t, t.add(Flatten{axis}, {x}), 1), {t.add(ShapeOf{}, {x})});
+}
+
+}  // namespace whimbrel::onnx
