@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/control_flow.h"
 #include "runtime/run_step.h"
 
 namespace whimbrel {
@@ -42,6 +43,7 @@ Frame::Frame(const Program& program)
   for (size_t i = 0; i < segments_.size(); ++i) {
     const Step& first = program.steps[program.segments[i].first];
     segments_[i].buffers.resize(program.segments[i].exports.size());
+    if (first.is_dynamic()) segments_[i].arguments.resize(first.inputs.size());
     segments_[i].results.resize(first.outputs.size());
     for (const Program& branch : first.branches) segments_[i].branches.emplace_back(branch);
   }
@@ -96,25 +98,19 @@ void Frame::run_planned(const Segment& segment, SegmentState& state, Workspace& 
 }
 
 void Frame::run_dynamic(const Step& step, SegmentState& state, Workspace& workspace) {
+  std::ranges::transform(step.inputs, state.arguments.begin(),
+                         [&](SlotId slot) { return value_of(slot); });
   const auto compute = [&] {
-    std::vector<Datum> arguments(step.inputs.size());
-    for (size_t i = 0; i < arguments.size(); ++i) arguments[i] = value_of(step.inputs[i]);
-    state.results = step.op.compute(arguments);
+    state.results = step.op.compute(state.arguments);
     require(state.results.size() == step.outputs.size(), "expected {} results, but it gave {}",
             step.outputs.size(), state.results.size());
-  };
-  const auto branch = [&] {
-    const Tensor condition = value_of(step.inputs[0]).tensor();
-    require(condition.size() == 1, "the condition must have one element, but is {}",
-            Type::of(condition));
-    Frame& taken = state.branches[*condition.data<bool>() ? 0 : 1];
-    for (size_t i = 1; i < step.inputs.size(); ++i) taken.input(i - 1) = value_of(step.inputs[i]);
-    taken.run(workspace, state.results);
   };
   if (step.branches.empty()) {
     run_step(step, workspace.timings, compute, [] { return std::string(); });
   } else {
-    within([&] { return to_string(step); }, branch);
+    within(
+        [&] { return to_string(step); },
+        [&] { run_control_flow(step, state.branches, state.arguments, workspace, state.results); });
   }
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     values_[step.outputs[i]] = std::exchange(state.results[i], {});
@@ -122,6 +118,7 @@ void Frame::run_dynamic(const Step& step, SegmentState& state, Workspace& worksp
 }
 
 void Frame::forget_values() {
+  for (SegmentState& state : segments_) std::ranges::fill(state.arguments, Datum());
   for (const SlotId slot : program_.inputs) values_[slot] = {};
   for (const Segment& segment : program_.segments) {
     for (const SlotId slot : segment.exports) values_[slot] = {};

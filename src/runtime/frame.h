@@ -32,6 +32,7 @@ class Frame {
     // Two for each export, because the last run's result may still be in use, as state is.
     std::vector<std::array<std::shared_ptr<Buffer>, 2>> buffers;
     std::vector<Frame> branches;
+    std::vector<Datum> arguments;  // of a dynamic step
     std::vector<Datum> results;
   };
 

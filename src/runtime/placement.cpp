@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "core/text.h"
-#include "whimbrel/ops/control.h"
 
 namespace whimbrel {
 namespace {
@@ -42,7 +41,7 @@ class Placer {
   }
 
   void place(Node node) {
-    if (node.op().is_dynamic() || node.op().is<If>() || is_shape_arithmetic(node)) {
+    if (node.op().is_dynamic() || !node.op().subgraphs().empty() || is_shape_arithmetic(node)) {
       return graph_.set_backend(node, std::string(host_name));
     }
     std::vector<const Descriptor*> inputs;

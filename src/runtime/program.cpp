@@ -8,8 +8,9 @@
 #include "backends/reference/reference.h"
 #include "core/check.h"
 #include "graph/elements.h"
+#include "runtime/control_flow.h"
 #include "runtime/transfer.h"
-#include "whimbrel/ops/control.h"
+#include "whimbrel/ops/loop.h"
 #include "whimbrel/ops/math.h"
 
 namespace whimbrel {
@@ -34,7 +35,7 @@ class Lowering {
       const Node producer = output.value.producer();
       program_.outputs.push_back(slot);
       program_.may_alias.push_back(!seen.insert(slot).second || !producer ||
-                                   producer.op().is_dynamic());
+                                   producer.op().is_dynamic() || producer.op().is<Loop>());
     }
   }
 
@@ -113,12 +114,8 @@ class Lowering {
 };
 
 void compile_step(Step& step, const std::vector<Slot>& slots, Backends backends) {
-  if (step.op.is<If>()) {
-    for (const Subgraph& branch : step.op.subgraphs()) {
-      step.branches.push_back(compile_program(*branch, backends));
-    }
-    step.op = If{};  // lets go of the branches' weights
-    step.placement.kernel = "branch";
+  if (!step.op.subgraphs().empty()) {
+    compile_control_flow(step, backends);
   } else if (step.op.traits().view) {
     step.placement.kernel = "view";
   } else if (step.op.traits().reads_only_shapes) {

@@ -34,7 +34,7 @@ struct Step {
   std::vector<SlotId> outputs{};
   size_t memory = host_memory;
   std::unique_ptr<Workload> workload{};  // none for a view, or for the host's own work
-  std::vector<Program> branches{};       // of an If: then, else
+  std::vector<Program> branches{};       // an If's then and else, or a Loop's body
 
   /// Whether the shapes of its outputs are known only once it has run.
   bool is_dynamic() const { return !branches.empty() || op.is_dynamic(); }

@@ -8,6 +8,7 @@
 #include "backends/cpu/isa.h"
 #include "backends/cpu/machine.h"
 #include "backends/cpu/packed_attention.h"
+#include "backends/cpu/phased_conv.h"
 #include "backends/cpu/workloads/workloads.h"
 #include "backends/reference/reference.h"
 #include "passes/backend_passes.h"
@@ -45,6 +46,7 @@ class CpuBackend final : public Backend {
 
   void rewrite(Graph& graph) const override {
     pack_attention(graph, name_);
+    lower_conv_transpose(graph, name_);
     use_channels_last(graph, name_);
     // Epilogues come first, so that a chain which the kernels cannot take whole still gives them
     // its start, and again last, for chains that fork and join.

@@ -1,9 +1,258 @@
-// Loops.
+// Loop, Scan and SequenceMap, which all become a Loop.
 
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "core/strides.h"
+#include "formats/onnx/order.h"
 #include "formats/onnx/translation.h"
+#include "whimbrel/ops/control.h"
+#include "whimbrel/ops/loop.h"
+#include "whimbrel/ops/shape.h"
 
 namespace whimbrel::onnx {
+namespace {
 
-std::span<const Translator> loops_translators() { return {}; }
+using Values = std::vector<Value>;
+
+// A body may be imported several times, so the work is exponential in this.
+constexpr int max_loop_depth = 5;
+
+int loop_depth(const NodeProto& node) {
+  int depth = 0;
+  for (const AttributeProto& attribute : node.attributes) {
+    if (!attribute.graph) continue;
+    for (const NodeProto& inner : attribute.graph->nodes)
+      depth = std::max(depth, loop_depth(inner));
+  }
+  return depth + (node.op_type == "Loop" ? 1 : 0);
+}
+
+Values joined(Values first, std::span<const Value> second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Values add_inputs_like(Graph& graph, std::span<const Value> values) {
+  Values inputs;
+  for (const Value value : values) {
+    inputs.push_back(graph.add_input(std::to_string(graph.inputs().size()), value.type()));
+  }
+  return inputs;
+}
+
+// The "body" attribute of a node, and what it reads from outside.
+class Body {
+ public:
+  explicit Body(Translation& t)
+      : scope_(t.scope()),
+        proto_(*t.required("body", AttributeProto::Type::graph).graph),
+        names_(captured_names(t.node())) {
+    for (const std::string_view name : names_) {
+      if (const Value value = scope_.lookup(name); !value.constant()) captures_.push_back(value);
+    }
+  }
+
+  const GraphProto& proto() const { return proto_; }
+  /// Constants are not among them.
+  const Values& captures() const { return captures_; }
+
+  /// Adds the nodes to `graph`, where `given` stands for the body's inputs and then its captures.
+  Values import(Graph& graph, std::span<const Value> given) const {
+    require(given.size() == proto_.inputs.size() + captures_.size(),
+            "the body takes {} inputs, but would be given {}", proto_.inputs.size(),
+            given.size() - captures_.size());
+    Graph whole;
+    Scope scope(proto_, whole, scope_.tensors(), scope_.opset());
+    const Values inputs = add_inputs_like(whole, given);
+    auto next = inputs.begin();
+    for (const ValueInfoProto& input : proto_.inputs) scope.define(input.name, *next++);
+    for (const std::string_view name : names_) {
+      const Tensor& constant = scope_.lookup(name).constant();
+      scope.define(name, constant ? whole.add_constant(constant) : *next++);
+    }
+    scope.import_as_whole_graph();
+    return graph.splice(whole, given);
+  }
+
+ private:
+  Scope& scope_;
+  const GraphProto& proto_;
+  std::vector<std::string_view> names_;
+  Values captures_;
+};
+
+// The graph that a Loop runs, while it is being built.
+struct Round {
+  std::shared_ptr<Graph> graph = std::make_shared<Graph>();
+  Builder builder{*graph};
+  Value number = graph->add_input("round", {DType::i64});
+  Value yes = graph->add_constant(Tensor::scalar(true));
+
+  Subgraph finish(Value condition, std::span<const Value> results) const {
+    graph->add_output("condition", condition);
+    for (const Value result : results)
+      graph->add_output(std::to_string(graph->outputs().size()), result);
+    graph->remove_unused();
+    return graph;
+  }
+};
+
+Values outputs_of(Node node) { return {node.outputs().begin(), node.outputs().end()}; }
+
+// Widens `type` to cover `next` too, the more roughly the later the attempt. False if it did
+// already.
+bool widen(Type& type, const Type& next, int attempt) {
+  const auto covers = [](const Dim& dim, const Dim& other) {
+    return dim.is_unknown() || dim == other;
+  };
+  const bool covers_shape =
+      !type.shape.is_ranked() ||
+      (next.shape.is_ranked() && std::ranges::equal(type.shape, next.shape, covers));
+  if (covers_shape && (type.optional || !next.optional)) return false;
+  type.shape = attempt < 3 ? either(type.shape, next.shape) : Shape::unranked();
+  type.optional = type.optional || next.optional;
+  return true;
+}
+
+// Some exporters declare the round's number or the condition with one axis.
+Value as_declared(Builder& builder, Value scalar, const ValueInfoProto& declared) {
+  const bool has_axis = declared.type.shape && declared.type.shape->size() == 1;
+  return has_axis ? builder.add(Unsqueeze{{0}}, {scalar}) : scalar;
+}
+
+// Carried values may change shape, so the body is imported until its inputs cover its outputs.
+Results loop(Translation& t) {
+  constexpr int max_attempts = 6;
+  if (loop_depth(t.node()) > max_loop_depth) {
+    fail(ErrorCode::limit, "loops may lie at most {} deep inside one another", max_loop_depth);
+  }
+  const Body body(t);
+  const Value limit = t.optional_input(0);
+  const Value condition = t.optional_input(1);
+  Values inputs{limit ? limit : t.builder().constant(Tensor::scalar(INT64_MAX)),
+                condition ? condition : t.builder().constant(Tensor::scalar(true))};
+  std::vector<Type> carried;
+  for (size_t i = 2; i < t.node().inputs.size(); ++i) {
+    carried.push_back(inputs.emplace_back(t.input(i)).type());
+  }
+  const GraphProto& proto = body.proto();
+  require(proto.inputs.size() == carried.size() + 2 && proto.outputs.size() > carried.size(),
+          "a body with {} inputs and {} outputs cannot carry {} values", proto.inputs.size(),
+          proto.outputs.size(), carried.size());
+
+  for (int attempt = 0; attempt < max_attempts; ++attempt) {
+    Round round;
+    Values given{as_declared(round.builder, round.number, proto.inputs[0]),
+                 as_declared(round.builder, round.yes, proto.inputs[1])};
+    for (const Type& type : carried) {
+      given.push_back(round.graph->add_input(std::to_string(round.graph->inputs().size()), type));
+    }
+    const Values results =
+        body.import(*round.graph, joined(given, add_inputs_like(*round.graph, body.captures())));
+    bool changed = false;
+    for (size_t i = 0; i < carried.size(); ++i) {
+      changed = widen(carried[i], results[i + 1].type(), attempt) || changed;
+    }
+    if (changed) continue;
+    const Subgraph graph =
+        round.finish(limit && !condition ? round.yes : results[0], std::span(results).subspan(1));
+    return t.builder().add_node(Loop{graph, std::ssize(carried)}, joined(inputs, body.captures()));
+  }
+  refuse("a body whose carried shapes do not settle");
+}
+
+// Loops over the first axis of each of `scanned`. `step(builder, values)` adds one round, where
+// the values are the states, a slice of each of `scanned`, and the captures.
+template <class Step>
+Values scan_first_axes(Builder& builder, std::span<const Value> states,
+                       std::span<const Value> scanned, std::span<const Value> captures, Step step) {
+  Round round;
+  const Values outer = joined(joined(joined({}, states), scanned), captures);
+  Values given = add_inputs_like(*round.graph, outer);
+  for (Value& value : std::span(given).subspan(states.size(), scanned.size())) {
+    value = round.builder.add(Gather{}, {value, round.number});
+  }
+  // Joining their shapes checks that all have one length.
+  Values lengths;
+  for (const Value value : scanned) {
+    const Value length = builder.add(ShapeOf{0, 1}, {value});
+    const Value zeros = builder.constant(Tensor(DType::u8, {1, 0}));
+    const Value shape = builder.add(Concat{}, {length, builder.integers({1})});
+    lengths.push_back(builder.add(Expand{}, {zeros, shape}));
+  }
+  const Value length = builder.add(ShapeOf{0, 1}, {builder.add(Concat{1}, lengths)});
+  const Loop op{round.finish(round.yes, step(round.builder, given)), std::ssize(states)};
+  return outputs_of(
+      builder.add_node(op, joined({length, builder.constant(Tensor::scalar(true))}, outer)));
+}
+
+// How a scanned or collected tensor lies, for each of them.
+class Orientations {
+ public:
+  Orientations(std::vector<int64_t> axes, std::vector<int64_t> backwards)
+      : axes_(std::move(axes)), backwards_(std::move(backwards)) {}
+
+  /// Brings the scanned axes to the front and into order, or back from there.
+  void turn(Builder& builder, std::span<Value> values, bool to_front) const {
+    for (const std::vector<int64_t>* list : {&axes_, &backwards_}) {
+      require(list->empty() || list->size() == values.size(),
+              "expected {} axes or directions, but found {}", values.size(), list->size());
+    }
+    for (size_t i = 0; i < values.size(); ++i) {
+      Value& value = values[i];
+      const int64_t axis = axes_.empty() ? 0 : axes_[i];
+      if (!backwards_.empty() && backwards_[i] != 0) {
+        value = builder.add(Slice{{to_front ? axis : 0}, {-1}},
+                            {value, builder.integers({-1}), builder.integers({INT64_MIN})});
+      }
+      if (axis == 0) continue;
+      std::vector<int64_t> perm = axes_between(0, known_rank(value));
+      const auto end = perm.begin() + 1 + static_cast<int64_t>(resolve_axis(axis, perm.size()));
+      std::rotate(perm.begin(), to_front ? end - 1 : perm.begin() + 1, end);
+      value = builder.add(Transpose{perm}, {value});
+    }
+  }
+
+ private:
+  std::vector<int64_t> axes_;
+  std::vector<int64_t> backwards_;
+};
+
+Results scan(Translation& t) {
+  const Body body(t);
+  const bool has_batch = t.opset() < 9;
+  Values inputs;
+  for (size_t i = has_batch ? 1 : 0; i < t.node().inputs.size(); ++i) inputs.push_back(t.input(i));
+  const int64_t count = t.integer("num_scan_inputs");
+  require(count > 0 && count <= std::ssize(inputs), "it cannot scan {} of its {} inputs", count,
+          inputs.size());
+  const size_t states = inputs.size() - count;
+  const Orientations read(t.integers("scan_input_axes"),
+                          t.integers(has_batch ? "directions" : "scan_input_directions"));
+  const Orientations written(t.integers("scan_output_axes"), t.integers("scan_output_directions"));
+
+  const auto scan_one = [&](Builder& builder, Values values) {
+    const std::span all(values);
+    read.turn(builder, all.subspan(states, count), true);
+    Values results = scan_first_axes(
+        builder, all.first(states), all.subspan(states, count), all.subspan(states + count),
+        [&](Builder& inner, const Values& given) { return body.import(inner.graph(), given); });
+    written.turn(builder, std::span(results).subspan(states), false);
+    return results;
+  };
+  if (has_batch) return scan_first_axes(t.builder(), {}, inputs, body.captures(), scan_one);
+  return scan_one(t.builder(), joined(inputs, body.captures()));
+}
+
+constexpr auto translators = std::to_array<Translator>({
+    {"Loop", loop},
+    {"Scan", scan},
+});
+
+}  // namespace
+
+std::span<const Translator> loops_translators() { return translators; }
 
 }  // namespace whimbrel::onnx

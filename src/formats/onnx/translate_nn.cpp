@@ -4,8 +4,7 @@
 #include <array>
 
 #include "core/strides.h"
-#include "core/text.h"
-#include "formats/onnx/translation.h"
+#include "formats/onnx/layers.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/nn.h"
 #include "whimbrel/ops/shape.h"
@@ -13,32 +12,10 @@
 namespace whimbrel::onnx {
 namespace {
 
-// Sets what Conv and Pool share, and tells whether the padding is automatic.
-template <class Windowed>
-bool read_window(Translation& t, Windowed& op) {
-  constexpr std::array paddings{Padding::as_given, Padding::as_given, Padding::same_upper,
-                                Padding::same_lower};
-  const size_t auto_pad = t.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-  op.padding = paddings[auto_pad];
-  op.strides = t.integers("strides");
-  op.dilations = t.integers("dilations");
-  op.pads = t.integers("pads");
-  if (auto_pad == 0) return false;
-  require(std::ranges::all_of(op.pads, [](int64_t pad) { return pad == 0; }),
-          "\"auto_pad\" and \"pads\" cannot both be given");
-  op.pads.clear();
-  return true;
-}
-
 Results conv(Translation& t) {
   Conv op{.groups = t.integer("group", 1)};
   read_window(t, op);
-  const Shape& weights = t.input(1).shape();
-  const std::vector<int64_t> kernel = t.integers("kernel_shape");
-  std::vector<Dim> expected(2, Dim::unknown());
-  expected.insert(expected.end(), kernel.begin(), kernel.end());
-  require(kernel.empty() || may_equal(weights, expected),
-          "\"kernel_shape\" is [{}], but the weights are {}", join(kernel, ","), weights);
+  check_kernel_shape(t);
   return t.add(op, t.inputs());
 }
 
@@ -103,10 +80,6 @@ Value scale_channels(Translation& t, Value x) {
 
 Results instance_norm(Translation& t) {
   return scale_channels(t, t.add(LayerNorm{2, t.number("epsilon", 1e-5F)}, {t.input(0)}));
-}
-
-Value reshape_like(Translation& t, Value x, Value like) {
-  return t.add(Reshape{.allow_zero = true}, {x, t.add(ShapeOf{}, {like})});
 }
 
 // The scale and bias are per group before opset 21, and per channel from then on.

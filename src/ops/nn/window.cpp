@@ -6,10 +6,9 @@
 #include "core/check.h"
 
 namespace whimbrel {
-namespace {
 
-void validate_list(std::string_view name, std::span<const int64_t> list, size_t size,
-                   int64_t least) {
+void validate_window_list(std::string_view name, std::span<const int64_t> list, size_t size,
+                          int64_t least) {
   require(list.empty() || list.size() == size, "expected {} {}, but found {}", size, name,
           list.size());
   for (const int64_t entry : list) {
@@ -17,8 +16,6 @@ void validate_list(std::string_view name, std::span<const int64_t> list, size_t 
             name, least, INT32_MAX, entry);
   }
 }
-
-}  // namespace
 
 Window::Window(const Conv& conv, size_t spatial_rank)
     : rank_(spatial_rank),
@@ -36,14 +33,14 @@ Window::Window(const Pool& pool)
       pads_(pool.pads),
       padding_(pool.padding),
       ceil_mode_(pool.ceil_mode) {
-  validate_list("kernel extents", pool.kernel, rank_, 1);
+  validate_window_list("kernel extents", pool.kernel, rank_, 1);
   validate();
 }
 
 void Window::validate() const {
-  validate_list("strides", strides_, rank_, 1);
-  validate_list("dilations", dilations_, rank_, 1);
-  validate_list("pads", pads_, 2 * rank_, 0);
+  validate_window_list("strides", strides_, rank_, 1);
+  validate_window_list("dilations", dilations_, rank_, 1);
+  validate_window_list("pads", pads_, 2 * rank_, 0);
 }
 
 Dim Window::output_extent(size_t axis, const Dim& input, const Dim& kernel) const {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 #include "whimbrel/ops/nn.h"
 
@@ -15,6 +16,10 @@ inline size_t channel_axis(Layout layout, size_t rank) {
 }
 
 inline size_t first_spatial_axis(Layout layout) { return layout == Layout::channels_first ? 2 : 1; }
+
+/// A list of attributes must be empty or have `size` entries, each from `least` to INT32_MAX.
+void validate_window_list(std::string_view name, std::span<const int64_t> list, size_t size,
+                          int64_t least);
 
 /// A window along one axis of a known extent. Output i reads the inputs
 /// `i * stride - pad_begin + tap * dilation`, for each tap of the kernel.

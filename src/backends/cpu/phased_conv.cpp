@@ -1,0 +1,169 @@
+// With a stride of s, the outputs of a transposed convolution fall into s phases on each axis, and
+// each phase is a plain convolution of the input with every s-th tap. One Conv computes all the
+// phases as channels; they are then interleaved, and what is too much is cropped.
+
+#include "backends/cpu/phased_conv.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <vector>
+
+#include "core/strides.h"
+#include "ops/nn/window.h"
+#include "ops/spatial/conv_transpose.h"
+#include "whimbrel/ops/math.h"
+#include "whimbrel/ops/shape.h"
+
+namespace whimbrel::cpu {
+namespace {
+
+using List = std::vector<int64_t>;
+
+// Zeros fill the kernel out to whole phases. Past this many for each weight, they cost too much.
+constexpr double max_growth = 64;
+
+struct Phases {
+  Extents strides{};
+  Extents dilations{};
+  Extents taps{};  // of each phase
+  List pads;       // of the Conv
+  List crops;      // as the amounts of a Pad, channels last
+};
+
+std::optional<Phases> phases_of(const ConvTranspose& op, const Shape& input,
+                                const Extents& weights) {
+  const size_t count = weights.size() - 2;
+  Phases phases{.pads = List(2 * count), .crops = List(2 * weights.size())};
+  double growth = 1;
+  for (size_t axis = 0; axis < count; ++axis) {
+    const int64_t kernel = weights[axis + 2];
+    const SpreadAxis along(op, axis, input[first_spatial_axis(op.layout) + axis], kernel);
+    if (!along.crop_begin.is_constant() || !along.crop_end.is_constant()) return std::nullopt;
+    const int64_t step = along.stride;
+    const int64_t span = (kernel - 1) * along.dilation + 1;
+    const int64_t taps = ceil_div(span, step);
+    const int64_t skipped = std::min(along.crop_begin.value() / step, taps - 1);
+    const int64_t tail = span - along.crop_end.value();  // outputs from the last input on
+    if (tail <= 0) return std::nullopt;
+    phases.strides.push_back(step);
+    phases.dilations.push_back(along.dilation);
+    phases.taps.push_back(taps);
+    phases.pads[axis] = taps - 1 - skipped;
+    phases.pads[count + axis] = ceil_div(tail, step) - 1;
+    phases.crops[1 + axis] = skipped * step - along.crop_begin.value();
+    phases.crops[weights.size() + 1 + axis] = tail - round_up(tail, step);
+    growth *= static_cast<double>(taps * step) / static_cast<double>(kernel);
+  }
+  return growth <= max_growth ? std::optional(phases) : std::nullopt;
+}
+
+// The Conv's filters are ordered by group, then phase, then the group's output channel.
+Tensor phase_weights(const Tensor& weights, int64_t groups, const Phases& phases) {
+  const Extents& from = weights.shape();
+  const Extents kernel = Extents(std::span(from).subspan(2));
+  const int64_t depth = from[0] / groups;
+  Extents shape{groups * phases.strides.product() * from[1], depth};
+  for (const int64_t taps : phases.taps) shape.push_back(taps);
+  Tensor result = Tensor::zeros(DType::f32, shape);
+
+  for_each_index(kernel, [&](const Extents& index, int64_t number) {
+    int64_t phase = 0;
+    int64_t tap = 0;
+    for (size_t axis = 0; axis < index.size(); ++axis) {
+      const int64_t reach = index[axis] * phases.dilations[axis];
+      phase = phase * phases.strides[axis] + reach % phases.strides[axis];
+      tap = (tap + 1) * phases.taps[axis] - 1 - reach / phases.strides[axis];
+    }
+    const float* source = weights.data<float>() + number;
+    float* target = result.data<float>() + tap;
+    for (int64_t input = 0; input < from[0]; ++input) {
+      const int64_t first = (input / depth * phases.strides.product() + phase) * from[1];
+      for (int64_t output = 0; output < from[1]; ++output) {
+        target[((first + output) * depth + input % depth) * phases.taps.product()] =
+            source[(input * from[1] + output) * kernel.product()];
+      }
+    }
+  });
+  return result;
+}
+
+Tensor phase_bias(const Tensor& bias, int64_t groups, const Phases& phases) {
+  const Tensor shape = Tensor::of<int64_t>({groups, phases.strides.product(), 1});
+  const Tensor repeated =
+      evaluate(Expand{}, {bias.reshaped({groups, 1, bias.size() / groups}), shape})[0];
+  return repeated.reshaped({repeated.size()});
+}
+
+// From [batch, extents..., (group, phases..., width)] to [batch, (extent, phase)..., (group,
+// width)].
+Value interleave(Builder& builder, Value x, int64_t groups, int64_t width, const Extents& strides) {
+  const auto count = static_cast<int64_t>(strides.size());
+  List split(count + 1, 0);
+  if (groups > 1) split.push_back(groups);
+  List perm{0};
+  List factors{1};
+  for (int64_t axis = 0; axis < count; ++axis) {
+    perm.insert(perm.end(), {1 + axis, std::ssize(split)});
+    split.push_back(strides[axis]);
+    factors.push_back(strides[axis]);
+  }
+  if (groups > 1) perm.push_back(count + 1);
+  perm.push_back(std::ssize(split));
+  split.push_back(width);
+
+  const Value leading = builder.add(ShapeOf{0, -1}, {x});
+  const Value shape =
+      builder.add(Concat{}, {builder.add(Mul{}, {leading, builder.integers(factors)}),
+                             builder.integers({groups * width})});
+  if (!std::ranges::is_sorted(perm)) {
+    x = builder.add(Transpose{perm}, {builder.add(Reshape{}, {x, builder.integers(split)})});
+  }
+  return builder.add(Reshape{.allow_zero = true}, {x, shape});
+}
+
+Value lower(Builder& builder, const ConvTranspose& op, Node node, const Phases& phases) {
+  const Tensor& weights = node.input(1).constant();
+  const bool is_first = op.layout == Layout::channels_first;
+  List to_last(weights.rank());
+  std::iota(to_last.begin(), to_last.end(), 0);
+  List to_first = to_last;
+  std::rotate(to_last.begin() + 1, to_last.begin() + 2, to_last.end());
+  std::rotate(to_first.begin() + 1, to_first.end() - 1, to_first.end());
+
+  std::vector inputs{is_first ? builder.add(Transpose{to_last}, {node.input(0)}) : node.input(0),
+                     builder.constant(phase_weights(weights, op.groups, phases))};
+  if (const Value bias = node.input(2)) {
+    inputs.push_back(builder.constant(phase_bias(bias.constant(), op.groups, phases)));
+  }
+  Value y = builder.add(
+      Conv{.pads = phases.pads, .groups = op.groups, .layout = Layout::channels_last}, inputs);
+  if (phases.strides.product() > 1) {
+    y = interleave(builder, y, op.groups, weights.shape()[1], phases.strides);
+  }
+  if (std::ranges::min(phases.crops) < 0)
+    y = builder.add(Pad{}, {y, builder.integers(phases.crops)});
+  return is_first ? builder.add(Transpose{to_first}, {y}) : y;
+}
+
+}  // namespace
+
+void lower_conv_transpose(Graph& graph, const std::string& backend) {
+  for (const Node node : graph.nodes()) {
+    const auto* op = node.op().as<ConvTranspose>();
+    if (op == nullptr || node.is_removed() || node.backend() != backend) continue;
+    const Shape& input = node.input(0).shape();
+    const Tensor& weights = node.input(1).constant();
+    const bool is_constant = weights && (!node.input(2) || node.input(2).constant());
+    if (!is_constant || weights.dtype() != DType::f32 || weights.size() == 0 ||
+        !input.is_ranked() || 2 * input.rank() - (op->groups > 1 ? 1 : 2) > max_rank) {
+      continue;
+    }
+    if (const std::optional<Phases> phases = phases_of(*op, input, weights.shape())) {
+      Builder builder(graph, node);
+      graph.replace(node.output(), lower(builder, *op, node, *phases));
+    }
+  }
+}
+
+}  // namespace whimbrel::cpu

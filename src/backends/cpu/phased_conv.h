@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "whimbrel/graph.h"
+
+namespace whimbrel::cpu {
+
+/// Turns each ConvTranspose of this back end that has constant weights into a channels-last Conv.
+void lower_conv_transpose(Graph& graph, const std::string& backend);
+
+}  // namespace whimbrel::cpu
