@@ -57,7 +57,7 @@ TEST(Networks, ResidualBlockIsThreeKernelsBetweenTwoTransposes) {
   graph.add_output("y", b.add(Relu{}, {b.add(Add{}, {conv(second, 1, 1), x})}));
 
   EXPECT_THAT(kernels_of(compile(graph)),
-              ElementsAre("transpose", "winograd 4x4", "depthwise", "direct", "transpose"));
+              ElementsAre("transpose", "winograd", "depthwise", "direct", "transpose"));
 }
 
 TEST(Networks, AttentionReadsItsHeadsInPlace) {

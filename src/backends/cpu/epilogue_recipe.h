@@ -19,7 +19,7 @@ class EpilogueRecipe {
   /// `columns` is the extent of the output's last axis.
   Epilogue bind(const Call& call, int64_t columns) const;
 
-  /// The input that the output may overwrite, in a kernel that stores each output once.
+  /// The input that the output may overwrite.
   InputSet overwritable() const;
 
  private:

@@ -1,7 +1,10 @@
 #include "backends/cpu/machine.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
+
+#include <unistd.h>
 
 #include "core/pages.h"
 #include "core/strides.h"
@@ -24,6 +27,15 @@ int64_t Machine::threads_for(int64_t operations) const {
   // About two microseconds of work, which is several times the cost of handing it over.
   constexpr int64_t least_share = 12'000;
   return std::clamp<int64_t>(operations / least_share, 1, threads);
+}
+
+int64_t Machine::sparse_chunk(const float* weights, int64_t count) const {
+  float sum = 0;
+  kernels.reduce({Combine::sum, weights, &sum, count, 1, 1});
+  if (!std::isfinite(sum)) return 0;
+  // A chunk of 8 vectors across takes two thirds of L1, whose size not every system tells.
+  const int64_t l1_bytes = std::max<int64_t>(sysconf(_SC_LEVEL1_DCACHE_SIZE), 32 << 10);
+  return std::min<int64_t>(l1_bytes * 2 / 3 / (8 * kernels.lanes * sizeof(float)), 64);
 }
 
 Partition::Partition(int64_t count, int64_t pieces, int64_t granule)

@@ -23,6 +23,9 @@ class Machine {
   /// How many threads are worth waking for about this many vector operations.
   int64_t threads_for(int64_t operations) const;
 
+  /// The `Gemm::sparse_chunk` for these packed weights: 0 unless they are all finite.
+  int64_t sparse_chunk(const float* weights, int64_t count) const;
+
   const Kernels& kernels;
   const int threads;
 

@@ -22,10 +22,9 @@ void pack(const float* b, int64_t stride, bool transposed, int64_t depth, int64_
 void gemm(const Gemm& gemm, Interval rows, Interval columns);
 void depthwise(const Depthwise& depthwise, Interval lines);
 void pool(const PoolJob& job, Interval lines);
-void winograd_weights(int64_t tile, const float* taps, int64_t size, float* points);
-void winograd_input(const Winograd& winograd, Interval tiles, const Planes& planes);
-void winograd_output(const Winograd& winograd, Interval tiles, Interval columns,
-                     const Planes& planes);
+void winograd_weights(const float* taps, int64_t size, float* points);
+void winograd_input(const Winograd& winograd, Interval tiles, Planes planes);
+void winograd_output(const Winograd& winograd, Interval tiles, Interval columns, Planes planes);
 void elementwise(const TileProgram& program, const TileOperand* operands, int operand_count,
                  void* out, int64_t out_stride, Interval rows, Interval columns);
 void softmax(const SoftmaxRows& rows);

@@ -40,13 +40,15 @@ struct Block {
     });
   }
 
-  /// Does the part of the epilogue that stays in registers, and stores.
-  HWY_INLINE void finish(V (&sums)[rows][vectors], const Epilogue& epilogue, float* output) const {
-    if (epilogue.residual != nullptr) {
+  /// Does the part of the epilogue that stays in registers, and stores. Of sums that are stored
+  /// several times, the first take the residual, whose place they may be taking too.
+  HWY_INLINE void finish(V (&sums)[rows][vectors], const Epilogue& epilogue, float* output,
+                         bool is_first = true, bool is_last = true) const {
+    if (is_first && epilogue.residual != nullptr) {
       for_each(epilogue.residual, [&](int r, int v, const float* at, int64_t count)
                                       HWY_ATTR { sums[r][v] = sums[r][v] + load(at, count); });
     }
-    if (epilogue.clamps) {
+    if (is_last && epilogue.clamps) {
       const V low = splat(epilogue.low);
       const V high = splat(epilogue.high);
       WHIMBREL_UNROLL

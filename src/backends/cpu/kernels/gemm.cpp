@@ -5,7 +5,7 @@
 // so while the tiles of a block of rows work through one panel, they prefetch whatever follows it:
 // the next panel, or the next layer's first.
 
-#include "backends/cpu/kernels/epilogue.h"
+#include "backends/cpu/kernels/gemm_pass.h"
 
 WHIMBREL_BEGIN_KERNELS
 namespace {
@@ -18,50 +18,31 @@ constexpr int64_t short_block_rows = 24;
 // Narrow panels leave registers for more rows. Past 8, the row pointers would not fit theirs.
 constexpr int most_rows(int vectors) { return vectors == panel_vectors ? tile_rows : 8; }
 
+// Skipping zeros was measured to take 0.13 + 1.17 * density of the dense time.
+constexpr float most_sparse_density = 0.62F;
+
 constexpr Epilogue no_epilogue{};
 
-// One block of depth of one panel.
-struct Pass {
-  const Gemm& gemm;
-  const Epilogue& epilogue;
-  const int64_t* first_run;
-  int64_t skipped;  // of that run, by earlier blocks
-  int64_t depth;
-  bool is_first;
-  bool is_last;
-  const float* b;
-  int64_t column;  // in C
-  int64_t width;
-  uintptr_t ahead;  // the next address to prefetch
-  int64_t ahead_step;
+// The next address to prefetch, and how far that moves with each step of depth.
+struct Ahead {
+  uintptr_t address;
+  int64_t step;
 };
 
 template <int rows, int vectors>
-HWY_NOINLINE HWY_FLATTEN void multiply_tile(Pass& pass, const float* const* row_starts,
-                                            int64_t row) {
+HWY_NOINLINE HWY_FLATTEN void multiply_tile(const Pass& pass, int64_t row, Ahead& next) {
   const Block<rows, vectors> block{row * pass.gemm.c_stride + pass.column, pass.gemm.c_stride,
                                    pass.width - (vectors - 1) * lanes};
   V sums[rows][vectors];
-  if (pass.is_first) {
-    WHIMBREL_UNROLL
-    for (int v = 0; v < vectors; ++v) {
-      const V bias = bias_at(pass.epilogue, pass.column + v * lanes,
-                             v == vectors - 1 ? block.last_count : lanes);
-      WHIMBREL_UNROLL
-      for (int r = 0; r < rows; ++r) sums[r][v] = bias;
-    }
-    if (pass.gemm.epilogue != nullptr) block.prefetch(pass.gemm.c);
-  } else {
-    block.for_each(pass.gemm.c, [&](int r, int v, const float* at, int64_t count)
-                                    HWY_ATTR { sums[r][v] = load(at, count); });
-  }
+  start_sums(pass, pass.is_first, block, sums);
+  if (pass.is_first && pass.gemm.epilogue != nullptr) block.prefetch(pass.gemm.c);
 
   const float* a[rows];
   WHIMBREL_UNROLL
-  for (int r = 0; r < rows; ++r) a[r] = row_starts[r];
+  for (int r = 0; r < rows; ++r) a[r] = pass.row_starts[row - pass.rows.begin + r];
   const float* b = pass.b;
-  uintptr_t ahead = pass.ahead;
-  const int64_t ahead_step = pass.ahead_step;
+  uintptr_t ahead = next.address;
+  const int64_t ahead_step = next.step;
   const int64_t* run = pass.first_run;
   for (int64_t left = pass.depth, skipped = pass.skipped; left > 0; ++run, skipped = 0) {
     const int64_t length = least(pass.gemm.run_length - skipped, left);
@@ -82,33 +63,32 @@ HWY_NOINLINE HWY_FLATTEN void multiply_tile(Pass& pass, const float* const* row_
       }
     }
   }
-  pass.ahead = ahead;
-  block.finish(sums, pass.is_last ? pass.epilogue : no_epilogue, pass.gemm.c);
+  next.address = ahead;
+  block.finish(sums, pass.epilogue, pass.gemm.c, pass.is_first, pass.is_last);
 }
 
 template <int vectors, int rows = most_rows(vectors)>
-HWY_INLINE void multiply_rows(int64_t count, Pass& pass, const float* const* row_starts,
-                              int64_t row) {
-  if (count == rows) return multiply_tile<rows, vectors>(pass, row_starts, row);
-  if constexpr (rows > 1) multiply_rows<vectors, rows - 1>(count, pass, row_starts, row);
+HWY_INLINE void multiply_rows(int64_t count, const Pass& pass, int64_t row, Ahead& ahead) {
+  if (count == rows) return multiply_tile<rows, vectors>(pass, row, ahead);
+  if constexpr (rows > 1) multiply_rows<vectors, rows - 1>(count, pass, row, ahead);
 }
 
 template <int vectors = panel_vectors>
-HWY_INLINE void multiply_panel(Pass& pass, const float* const* row_starts, Interval rows) {
+HWY_INLINE void multiply_panel(const Pass& pass) {
   if constexpr (vectors > 1) {
-    if (pass.width <= (vectors - 1) * lanes)
-      return multiply_panel<vectors - 1>(pass, row_starts, rows);
+    if (pass.width <= (vectors - 1) * lanes) return multiply_panel<vectors - 1>(pass);
   }
+  const Interval rows = pass.rows;
   // Tiles of nearly equal height: a last one of a row or two would wait on its own sums.
   const auto count = static_cast<uint32_t>(rows.end - rows.begin);
   const auto tiles = static_cast<uint32_t>(divide_up(count, most_rows(vectors)));
-  pass.ahead = reinterpret_cast<uintptr_t>(pass.b + pass.depth * vectors * lanes);
-  pass.ahead_step = least((panel_width * sizeof(float) + tiles - 1) / tiles, 128);
+  Ahead ahead{reinterpret_cast<uintptr_t>(pass.b + pass.depth * vectors * lanes),
+              least((panel_width * sizeof(float) + tiles - 1) / tiles, 128)};
   int64_t row = rows.begin;
   int64_t finished = row;
   for (uint32_t tile = 0, height = count / tiles, taller = count % tiles; tile < tiles; ++tile) {
     const int64_t end = row + height + (tile < taller ? 1 : 0);
-    multiply_rows<vectors>(end - row, pass, row_starts + (row - rows.begin), row);
+    multiply_rows<vectors>(end - row, pass, row, ahead);
     row = end;
     if (pass.is_last && (row == rows.end || row - finished >= short_block_rows)) {
       run_program(pass.epilogue, pass.gemm.c, pass.gemm.c_stride, {finished, row},
@@ -138,30 +118,39 @@ void find_row_starts(const Gemm& gemm, Interval rows, const float** starts) {
   }
 }
 
+bool may_skip_zeros(const Gemm& gemm, Interval columns) {
+  return gemm.sparse_chunk > 0 && gemm.run_length >= 32 &&
+         columns.end - columns.begin >= least_sparse_width;
+}
+
 void multiply_block(const Gemm& gemm, Interval rows, Interval columns) {
   static constexpr int64_t no_offset = 0;
   const float* row_starts[most_block_rows];
   find_row_starts(gemm, rows, row_starts);
   const int64_t packed_columns = divide_up(gemm.columns, lanes) * lanes;
   const int64_t block = block_depth(gemm.depth);
+  bool is_sparse = false;
   int64_t k = 0;
   do {  // once even for a depth of 0, which leaves the epilogue
     const int64_t depth = least(block, gemm.depth - k);
     const int64_t run = k == 0 ? 0 : k / gemm.run_length;
-    for (int64_t column = columns.begin; column < columns.end; column += panel_width) {
-      Pass pass{.gemm = gemm,
-                .epilogue = gemm.epilogue != nullptr ? *gemm.epilogue : no_epilogue,
-                .first_run = gemm.run_offsets != nullptr ? gemm.run_offsets + run : &no_offset,
-                .skipped = k - run * gemm.run_length,
-                .depth = depth,
-                .is_first = k == 0,
-                .is_last = k + depth == gemm.depth,
-                .b = gemm.b + k * packed_columns + column * depth,
-                .column = gemm.first_column + column,
-                .width = least(panel_width, columns.end - column),
-                .ahead = 0,
-                .ahead_step = 0};
-      multiply_panel(pass, row_starts, rows);
+    Pass pass{.gemm = gemm,
+              .epilogue = gemm.epilogue != nullptr ? *gemm.epilogue : no_epilogue,
+              .row_starts = row_starts,
+              .rows = rows,
+              .first_run = gemm.run_offsets != nullptr ? gemm.run_offsets + run : &no_offset,
+              .skipped = k - run * gemm.run_length,
+              .depth = depth,
+              .is_first = k == 0,
+              .is_last = k + depth == gemm.depth};
+
+    if (k == 0 && may_skip_zeros(gemm, columns)) is_sparse = density(pass) < most_sparse_density;
+    for (int64_t column = columns.begin; column < columns.end; column += pass.width) {
+      const bool skips_zeros = is_sparse && columns.end - column >= least_sparse_width;
+      pass.b = gemm.b + k * packed_columns + column * depth;
+      pass.column = gemm.first_column + column;
+      pass.width = least(skips_zeros ? sparse_width : panel_width, columns.end - column);
+      skips_zeros ? multiply_sparse(pass) : multiply_panel(pass);
     }
     k += depth;
   } while (k < gemm.depth);

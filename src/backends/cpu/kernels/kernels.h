@@ -111,6 +111,8 @@ struct Gemm {
 
   const float* b = nullptr;  // from `pack`
   int64_t columns = 0;
+  /// Above 0, zeros of A may be skipped, this much depth at a time. B must then be finite.
+  int64_t sparse_chunk = 0;
 
   float* c = nullptr;
   int64_t c_stride = 0;
@@ -144,11 +146,13 @@ struct PoolJob {
   bool counts_padding;
 };
 
-/// A 3x3 convolution of stride 1, cut into square tiles of `tile` outputs a side. A transformed
-/// tile has (tile + 2)^2 points, and each point is a plane with one row for each tile.
+/// A 3x3 convolution of stride 1, cut into square tiles of `tile` outputs a side. Each point of
+/// a transformed tile is a plane with one row for each tile.
 struct Winograd {
+  static constexpr int tile = 4;
+  static constexpr int points = (tile + 2) * (tile + 2);
+
   Window2D window;
-  int64_t tile;
   int64_t output_channels;
   const float* input;
   float* output;
@@ -204,19 +208,17 @@ struct Kernels {
                float* packed);
   /// `columns` starts at a panel.
   void (*gemm)(const Gemm& gemm, Interval rows, Interval columns);
-  /// Whether a product of this depth writes C only once, so that the residual may lie there.
-  bool (*is_one_pass)(int64_t depth);
 
   /// `lines` count over all pictures of the batch, here and in `pool`.
   void (*depthwise)(const Depthwise& depthwise, Interval lines);
   void (*pool)(const PoolJob& job, Interval lines);
 
   /// Turns 9 planes of `size` floats, a multiple of `lanes`, into one for each point.
-  void (*winograd_weights)(int64_t tile, const float* taps, int64_t size, float* points);
+  void (*winograd_weights)(const float* taps, int64_t size, float* points);
   /// The first of `tiles` is row 0 of the planes.
-  void (*winograd_input)(const Winograd& winograd, Interval tiles, const Planes& planes);
+  void (*winograd_input)(const Winograd& winograd, Interval tiles, Planes planes);
   void (*winograd_output)(const Winograd& winograd, Interval tiles, Interval columns,
-                          const Planes& planes);
+                          Planes planes);
 
   /// `out` is the matrix's start, like the operands' data.
   void (*elementwise)(const TileProgram& program, const TileOperand* operands, int operand_count,

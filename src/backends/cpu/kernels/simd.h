@@ -111,6 +111,15 @@ HWY_INLINE V times_power_of_two(V x, V n) {
 #endif
 }
 
+/// Bit i is lane i.
+HWY_INLINE uint64_t bits_of(hn::Mask<Floats> mask) {
+  uint8_t bytes[8] = {};
+  hn::StoreMaskBits(floats, mask, bytes);
+  uint16_t bits = 0;
+  std::memcpy(&bits, bytes, sizeof bits);
+  return bits;
+}
+
 HWY_INLINE float sum_of_lanes(V v) { return hn::GetLane(hn::SumOfLanes(floats, v)); }
 
 /// Hides where a value came from. Otherwise the compiler works out each address of an unrolled

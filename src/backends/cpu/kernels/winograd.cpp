@@ -1,79 +1,57 @@
-// The three transforms of Winograd's F(2,3) and F(4,3), with channels across the lanes. Each is a
+// The three transforms of Winograd's F(4,3), with channels across the lanes. Each is a
 // one-dimensional rule applied to columns and then to rows.
 //
-// F(2,3) evaluates at 0, 1, -1 and infinity. F(4,3) evaluates at 0, ±p, ±q and infinity, with
-// p = 3/4 and q = 3/2: all constants are exact, and rounding is smaller than with 1 and 2.
+// It evaluates at 0, ±p, ±q and infinity, with p = 3/4 and q = 3/2, which keeps every constant of
+// the input and output rules exact.
 
 #include "backends/cpu/kernels/epilogue.h"
 
 WHIMBREL_BEGIN_KERNELS
 namespace {
 
+constexpr int tile = Winograd::tile;
+constexpr int side = tile + 2;
 constexpr float p = 0.75F;
 constexpr float q = 1.5F;
 
 HWY_INLINE V plus(V a, float factor, V b) { return hn::MulAdd(splat(factor), b, a); }
 
-template <int tile>
-struct Rule;
+// The kernel's polynomial at each point, over that point's distances to the other points.
+HWY_INLINE void weight_rule(const V (&g)[3], V (&out)[6]) {
+  const auto at = [&](float x, float other) HWY_ATTR {
+    return plus(plus(g[0], x * x, g[2]), x, g[1]) / splat(2 * x * x * (x * x - other * other));
+  };
+  out[0] = g[0] / splat(p * p * q * q);
+  out[1] = at(p, q);
+  out[2] = at(-p, q);
+  out[3] = at(q, p);
+  out[4] = at(-q, p);
+  out[5] = g[2];
+}
 
-template <>
-struct Rule<2> {
-  static HWY_INLINE void weights(const V (&g)[3], V (&out)[4]) {
-    out[0] = g[0];
-    out[1] = (g[0] + g[2] + g[1]) * splat(0.5F);
-    out[2] = (g[0] + g[2] - g[1]) * splat(0.5F);
-    out[3] = g[2];
-  }
-  static HWY_INLINE void input(const V (&d)[4], V (&out)[4]) {
-    out[0] = d[0] - d[2];
-    out[1] = d[2] + d[1];
-    out[2] = d[2] - d[1];
-    out[3] = d[3] - d[1];
-  }
-  static HWY_INLINE void output(const V (&m)[4], V (&out)[2]) {
-    out[0] = m[0] + m[1] + m[2];
-    out[1] = m[1] - m[2] + m[3];
-  }
-};
+HWY_INLINE void input_rule(const V (&d)[6], V (&out)[6]) {
+  const V even_p = plus(d[4], -q * q, d[2]);
+  const V odd_p = plus(d[3], -q * q, d[1]);
+  const V even_q = plus(d[4], -p * p, d[2]);
+  const V odd_q = plus(d[3], -p * p, d[1]);
+  out[0] = plus(even_p, -p * p, plus(d[2], -q * q, d[0]));
+  out[1] = plus(even_p, p, odd_p);
+  out[2] = plus(even_p, -p, odd_p);
+  out[3] = plus(even_q, q, odd_q);
+  out[4] = plus(even_q, -q, odd_q);
+  out[5] = plus(plus(d[5], -q * q, d[3]), -p * p, odd_p);
+}
 
-template <>
-struct Rule<4> {
-  // The kernel's polynomial at each point, over that point's distances to the other points.
-  static HWY_INLINE void weights(const V (&g)[3], V (&out)[6]) {
-    const auto at = [&](float x, float other) HWY_ATTR {
-      return plus(plus(g[0], x * x, g[2]), x, g[1]) / splat(2 * x * x * (x * x - other * other));
-    };
-    out[0] = g[0] / splat(p * p * q * q);
-    out[1] = at(p, q);
-    out[2] = at(-p, q);
-    out[3] = at(q, p);
-    out[4] = at(-q, p);
-    out[5] = g[2];
-  }
-  static HWY_INLINE void input(const V (&d)[6], V (&out)[6]) {
-    const V even_p = plus(d[4], -q * q, d[2]);
-    const V odd_p = plus(d[3], -q * q, d[1]);
-    const V even_q = plus(d[4], -p * p, d[2]);
-    const V odd_q = plus(d[3], -p * p, d[1]);
-    out[0] = plus(even_p, -p * p, plus(d[2], -q * q, d[0]));
-    out[1] = plus(even_p, p, odd_p);
-    out[2] = plus(even_p, -p, odd_p);
-    out[3] = plus(even_q, q, odd_q);
-    out[4] = plus(even_q, -q, odd_q);
-    out[5] = plus(plus(d[5], -q * q, d[3]), -p * p, odd_p);
-  }
-  static HWY_INLINE void output(const V (&m)[6], V (&out)[4]) {
-    const V even_p = m[1] + m[2];
-    const V odd_p = (m[1] - m[2]) * splat(p);
-    const V even_q = m[3] + m[4];
-    const V odd_q = (m[3] - m[4]) * splat(q);
-    out[0] = m[0] + even_p + even_q;
-    out[1] = odd_p + odd_q;
-    out[2] = plus(even_p * splat(p * p), q * q, even_q);
-    out[3] = plus(plus(m[5], p * p, odd_p), q * q, odd_q);
-  }
-};
+HWY_INLINE void output_rule(const V (&m)[6], V (&out)[4]) {
+  const V even_p = m[1] + m[2];
+  const V odd_p = (m[1] - m[2]) * splat(p);
+  const V even_q = m[3] + m[4];
+  const V odd_q = (m[3] - m[4]) * splat(q);
+  out[0] = m[0] + even_p + even_q;
+  out[1] = odd_p + odd_q;
+  out[2] = plus(even_p * splat(p * p), q * q, even_q);
+  out[3] = plus(plus(m[5], p * p, odd_p), q * q, odd_q);
+}
 
 // Applies a rule to a square: `read(row, column)` gives it, and `write(row, vectors)` takes it.
 template <int from, int to, void (*rule)(const V (&)[from], V (&)[to]), class Read, class Write>
@@ -102,7 +80,6 @@ struct Corner {
   int64_t picture, y, x;
 };
 
-template <int tile>
 Corner corner_of(const Window2D& window, int64_t index) {
   const int64_t across = divide_up(window.x.output, tile);
   const int64_t down = divide_up(window.y.output, tile);
@@ -114,7 +91,6 @@ struct PlaneWriter {
   mutable float* to;
   int64_t plane_stride;
 
-  template <int side>
   HWY_INLINE void operator()(int /*row*/, const V (&points)[side]) const {
     WHIMBREL_UNROLL
     for (int i = 0; i < side; ++i, to += plane_stride) {
@@ -124,22 +100,21 @@ struct PlaneWriter {
   }
 };
 
-template <int tile>
-HWY_FLATTEN void transform_weights(const float* taps, int64_t size, float* points) {
+}  // namespace
+
+HWY_FLATTEN void winograd_weights(const float* taps, int64_t size, float* points) {
   for (int64_t i = 0; i < size; i += lanes) {
-    transform<3, tile + 2, Rule<tile>::weights>(
+    transform<3, side, weight_rule>(
         [&](int row, int column) HWY_ATTR { return load(taps + (row * 3 + column) * size + i); },
         PlaneWriter{points + i, size});
   }
 }
 
 // Rows of the planes are padded to whole vectors.
-template <int tile>
-HWY_FLATTEN void transform_input(const Winograd& job, Interval tiles, Planes planes) {
-  constexpr int side = tile + 2;
+HWY_FLATTEN void winograd_input(const Winograd& job, Interval tiles, Planes planes) {
   const auto [y, x, channels] = job.window;
   for (int64_t index = tiles.begin; index < tiles.end; ++index, planes.data += planes.row_stride) {
-    const Corner corner = corner_of<tile>(job.window, index);
+    const Corner corner = corner_of(job.window, index);
     const int64_t top = corner.y - y.pad_begin;
     const int64_t left = corner.x - x.pad_begin;
     const float* pixels[side][side];
@@ -154,7 +129,7 @@ HWY_FLATTEN void transform_input(const Winograd& job, Interval tiles, Planes pla
     }
     for (int64_t c = 0; c < channels; c += lanes) {
       const int64_t count = least(lanes, channels - c);
-      transform<side, side, Rule<tile>::input>(
+      transform<side, side, input_rule>(
           [&](int row, int column) HWY_ATTR {
             return pixels[row][column] != nullptr ? load(pixels[row][column] + c, count) : zero();
           },
@@ -163,15 +138,13 @@ HWY_FLATTEN void transform_input(const Winograd& job, Interval tiles, Planes pla
   }
 }
 
-template <int tile>
-HWY_FLATTEN void transform_output(const Winograd& job, Interval tiles, Interval columns,
-                                  Planes planes) {
-  constexpr int side = tile + 2;
+HWY_FLATTEN void winograd_output(const Winograd& job, Interval tiles, Interval columns,
+                                 Planes planes) {
   const int64_t width = job.window.x.output;
   const int64_t height = job.window.y.output;
   const int64_t channels = job.output_channels;
   for (int64_t index = tiles.begin; index < tiles.end; ++index, planes.data += planes.row_stride) {
-    const Corner corner = corner_of<tile>(job.window, index);
+    const Corner corner = corner_of(job.window, index);
     const int64_t down = least(tile, height - corner.y);
     const int64_t across = least(tile, width - corner.x);
     const int64_t pixel = (corner.picture * height + corner.y) * width + corner.x;
@@ -179,7 +152,7 @@ HWY_FLATTEN void transform_output(const Winograd& job, Interval tiles, Interval 
       const int64_t count = least(lanes, columns.end - c);
       const V bias = bias_at(*job.epilogue, c, count);
       const float* from = nullptr;
-      transform<side, tile, Rule<tile>::output>(
+      transform<side, tile, output_rule>(
           [&](int row, int column) HWY_ATTR {
             from = row > 0 ? from + side * planes.plane_stride
                            : planes.data + column * planes.plane_stride + (c - columns.begin);
@@ -199,22 +172,6 @@ HWY_FLATTEN void transform_output(const Winograd& job, Interval tiles, Interval 
       run_program(*job.epilogue, job.output, channels, {first, first + across}, columns);
     }
   }
-}
-
-}  // namespace
-
-void winograd_weights(int64_t tile, const float* taps, int64_t size, float* points) {
-  (tile == 2 ? transform_weights<2> : transform_weights<4>)(taps, size, points);
-}
-
-void winograd_input(const Winograd& winograd, Interval tiles, const Planes& planes) {
-  (winograd.tile == 2 ? transform_input<2> : transform_input<4>)(winograd, tiles, planes);
-}
-
-void winograd_output(const Winograd& winograd, Interval tiles, Interval columns,
-                     const Planes& planes) {
-  (winograd.tile == 2 ? transform_output<2> : transform_output<4>)(winograd, tiles, columns,
-                                                                   planes);
 }
 
 WHIMBREL_END_KERNELS

@@ -21,25 +21,25 @@ bool all_ones(const std::vector<int64_t>& list) {
 // Weights that change from run to run are packed into scratch memory each time.
 class PlannedConv final : public Task {
  public:
-  PlannedConv(const ConvAlgorithm& algorithm, const ConvPlan& plan, const float* packed)
+  PlannedConv(const ConvAlgorithm& algorithm, const ConvPlan& plan, Packed packed)
       : algorithm_(algorithm), task_(algorithm.plan(plan)), packed_(packed) {
     overwritable = task_->overwritable;
-    if (packed == nullptr) weight_floats_ = round_up(algorithm.packed_floats(), max_lanes);
-    const int64_t spare_floats = packed == nullptr ? algorithm.spare_floats() : 0;
+    if (packed.data == nullptr) weight_floats_ = round_up(algorithm.packed_floats(), max_lanes);
+    const int64_t spare_floats = packed.data == nullptr ? algorithm.spare_floats() : 0;
     scratch_bytes = float_bytes(weight_floats_ + std::max(task_->scratch_floats, spare_floats));
   }
 
   void run(const Call& call) const override {
     float* scratch = scratch_floats(call);
-    if (packed_ == nullptr)
+    if (packed_.data == nullptr)
       algorithm_.pack(call.in[1].data<float>(), scratch + weight_floats_, scratch);
-    task_->run(call, packed_ != nullptr ? packed_ : scratch, scratch + weight_floats_);
+    task_->run(call, packed_.data != nullptr ? packed_ : Packed{scratch}, scratch + weight_floats_);
   }
 
  private:
   const ConvAlgorithm& algorithm_;
   std::unique_ptr<ConvTask> task_;
-  const float* packed_;
+  Packed packed_;
   int64_t weight_floats_ = 0;
 };
 
@@ -58,26 +58,26 @@ class ConvWorkload final : public Workload {
                                 all_ones(conv_.dilations);
     const Shape& out = operation.out[0].shape;
     if (!suits_winograd) {
-      fixed_tile_ = 0;
+      uses_winograd_ = false;
     } else if (out[1].is_constant() && out[2].is_constant()) {
-      fixed_tile_ =
-          best_tile({out[0].is_constant() ? out[0].value() : 1, out[1].value(), out[2].value()});
+      uses_winograd_ =
+          pays({out[0].is_constant() ? out[0].value() : 1, out[1].value(), out[2].value()});
     }
-    if (fixed_tile_) {
-      form(*fixed_tile_);
+    if (uses_winograd_) {
+      form(*uses_winograd_);
       weights_ = {};
     }
   }
 
   std::string kernel() const override {
-    return fixed_tile_ ? form(*fixed_tile_).algorithm->name() : "winograd or direct";
+    return uses_winograd_ ? form(*uses_winograd_).algorithm->name() : "winograd or direct";
   }
 
   bool reads(size_t input) const override { return input != 1 || !has_constant_weights_; }
 
   std::unique_ptr<Task> plan(const Operation& operation) const override {
     const Form& chosen =
-        form(fixed_tile_ ? *fixed_tile_ : best_tile(operation.out[0].shape.extents()));
+        form(uses_winograd_ ? *uses_winograd_ : pays(operation.out[0].shape.extents()));
     const Geometry geometry(Window(conv_, shape_.size() - 2), operation.in[0].shape.extents(),
                             std::span(shape_.begin() + 2, shape_.end()));
     return std::make_unique<PlannedConv>(
@@ -87,30 +87,32 @@ class ConvWorkload final : public Workload {
  private:
   struct Form {
     std::unique_ptr<ConvAlgorithm> algorithm;
-    float* packed = nullptr;
+    Packed packed{};
   };
 
-  int64_t best_tile(const Extents& out) const {
-    return best_winograd_tile(machine_.kernels, filters_, out[0], out[1], out[2]);
+  bool pays(const Extents& out) const {
+    return winograd_pays(machine_.kernels, filters_, out[0], out[1], out[2]);
   }
 
-  std::unique_ptr<ConvAlgorithm> algorithm_for(int64_t tile) const {
-    if (tile != 0) return winograd_conv(machine_.kernels, filters_, tile);
+  std::unique_ptr<ConvAlgorithm> algorithm_for(bool winograd) const {
+    if (winograd) return winograd_conv(machine_.kernels, filters_);
     const bool is_depthwise = filters_.inputs == 1 && filters_.outputs == 1 && shape_.size() <= 4;
     return (is_depthwise ? depthwise_conv : direct_conv)(machine_.kernels, filters_);
   }
 
-  // By Winograd tile, 0 for none. Each is made on first need.
-  const Form& form(int64_t tile) const {
+  // Each is made on first need.
+  const Form& form(bool winograd) const {
     const std::scoped_lock lock(mutex_);
-    if (const auto known = forms_.find(tile); known != forms_.end()) return known->second;
-    Form made{algorithm_for(tile)};
+    if (const auto known = forms_.find(winograd); known != forms_.end()) return known->second;
+    Form made{algorithm_for(winograd)};
     if (weights_) {
       Tensor spare(DType::f32, {made.algorithm->spare_floats()});
-      made.packed = machine_.allocate_weights(made.algorithm->packed_floats());
-      made.algorithm->pack(weights_.data<float>(), spare.data<float>(), made.packed);
+      const int64_t count = made.algorithm->packed_floats();
+      float* packed = machine_.allocate_weights(count);
+      made.algorithm->pack(weights_.data<float>(), spare.data<float>(), packed);
+      made.packed = {packed, winograd ? 0 : machine_.sparse_chunk(packed, count)};
     }
-    return forms_[tile] = std::move(made);
+    return forms_[winograd] = std::move(made);
   }
 
   Machine& machine_;
@@ -120,9 +122,9 @@ class ConvWorkload final : public Workload {
   Filters filters_;
   Tensor weights_;  // kept only while another form may be needed
   bool has_constant_weights_;
-  std::optional<int64_t> fixed_tile_;
+  std::optional<bool> uses_winograd_;  // open while it depends on shapes
   mutable std::mutex mutex_;
-  mutable std::map<int64_t, Form> forms_;
+  mutable std::map<bool, Form> forms_;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "backends/backend.h"
 #include "backends/cpu/epilogue_recipe.h"
 #include "backends/cpu/machine.h"
+#include "backends/cpu/workloads/gemm_grid.h"
 #include "ops/nn/window.h"
 
 namespace whimbrel::cpu {
@@ -45,7 +46,7 @@ struct ConvPlan {
 class ConvTask {
  public:
   virtual ~ConvTask() = default;
-  virtual void run(const Call& call, const float* weights, float* scratch) const = 0;
+  virtual void run(const Call& call, Packed weights, float* scratch) const = 0;
 
   int64_t scratch_floats = 0;
   InputSet overwritable{};
@@ -66,12 +67,11 @@ class ConvAlgorithm {
 
 std::unique_ptr<ConvAlgorithm> direct_conv(const Kernels& kernels, const Filters& filters);
 std::unique_ptr<ConvAlgorithm> depthwise_conv(const Kernels& kernels, const Filters& filters);
-std::unique_ptr<ConvAlgorithm> winograd_conv(const Kernels& kernels, const Filters& filters,
-                                             int64_t tile);
+std::unique_ptr<ConvAlgorithm> winograd_conv(const Kernels& kernels, const Filters& filters);
 
-/// The Winograd tile that is quickest for a 3x3 convolution of stride 1, or 0 if none pays.
-int64_t best_winograd_tile(const Kernels& kernels, const Filters& filters, int64_t batch,
-                           int64_t height, int64_t width);
+/// Whether it is the quicker for a 3x3 convolution of stride 1 with an output of this size.
+bool winograd_pays(const Kernels& kernels, const Filters& filters, int64_t batch, int64_t height,
+                   int64_t width);
 
 /// Packs `count` filters as the B of a product whose depth runs over taps, then channels.
 /// `spare` holds as many floats as those filters.

@@ -16,9 +16,9 @@ class DepthwiseTask final : public ConvTask {
                        vectors * (plan.filters.taps + 8));
   }
 
-  void run(const Call& call, const float* weights, float* /*scratch*/) const override {
+  void run(const Call& call, Packed weights, float* /*scratch*/) const override {
     const Epilogue epilogue = epilogue_.bind(call, window_.channels);
-    const Depthwise job{window_, call.in[0].data<float>(), weights, call.out[0].data<float>(),
+    const Depthwise job{window_, call.in[0].data<float>(), weights.data, call.out[0].data<float>(),
                         &epilogue};
     call.threads.for_each(lines_.size(), [&](int64_t piece, int /*thread*/) {
       kernels_.depthwise(job, lines_[piece]);

@@ -31,10 +31,10 @@ class DirectTask final : public ConvTask {
       lines_ = share_out(plan.machine, padded_.product(0, 3), 4 * scratch_floats / kernels_.lanes);
     }
     describe_windows();
-    if (kernels_.is_one_pass(gemm_.depth)) overwritable = epilogue_.overwritable();
+    overwritable = epilogue_.overwritable();
   }
 
-  void run(const Call& call, const float* weights, float* scratch) const override {
+  void run(const Call& call, Packed weights, float* scratch) const override {
     const auto* input = call.in[0].data<float>();
     if (is_padded_) {
       call.threads.for_each(lines_.size(), [&](int64_t piece, int /*thread*/) {
@@ -48,7 +48,8 @@ class DirectTask final : public ConvTask {
       const int64_t group = piece / grid_.size();
       Gemm gemm = gemm_;
       gemm.a = input + group * filters_.inputs;
-      gemm.b = weights + group * packed_size(kernels_, gemm.depth, gemm.columns);
+      gemm.sparse_chunk = weights.sparse_chunk;
+      gemm.b = weights.data + group * packed_size(kernels_, gemm.depth, gemm.columns);
       gemm.c = output;
       gemm.first_column = group * filters_.outputs;
       gemm.epilogue = &epilogue;

@@ -14,19 +14,19 @@
 namespace whimbrel::cpu {
 namespace {
 
-int64_t points_of(int64_t tile) { return (tile + 2) * (tile + 2); }
+constexpr int64_t tile = Winograd::tile;
+constexpr int64_t points = Winograd::points;
 
 class WinogradTask final : public ConvTask {
  public:
-  WinogradTask(const ConvPlan& plan, int64_t tile)
+  explicit WinogradTask(const ConvPlan& plan)
       : kernels_(plan.machine.kernels),
         epilogue_(plan.epilogue),
         window_(plan.geometry.plane()),
-        tile_(tile),
         outputs_(plan.filters.outputs) {
     const int64_t tiles =
         plan.geometry.batch * ceil_div(window_.y.output, tile) * ceil_div(window_.x.output, tile);
-    const int64_t weights = points_of(tile) * packed_size(kernels_, window_.channels, outputs_);
+    const int64_t weights = points * packed_size(kernels_, window_.channels, outputs_);
     const int64_t threads = plan.machine.threads_for(tiles * weights / kernels_.lanes);
 
     // Short blocks keep the planes in L2, but weights that do not fit there must pay for their
@@ -45,25 +45,25 @@ class WinogradTask final : public ConvTask {
     };
     inputs_ = planes(round_up(window_.channels, kernels_.lanes));
     products_ = planes(kernels_.panel_width);
-    thread_floats_ = points_of(tile) * (inputs_.plane_stride + products_.plane_stride);
+    thread_floats_ = points * (inputs_.plane_stride + products_.plane_stride);
     scratch_floats = thread_floats_ * (threads > 1 || blocks > 1 ? plan.machine.threads : 1);
     overwritable = epilogue_.overwritable();
   }
 
-  void run(const Call& call, const float* weights, float* scratch) const override {
+  void run(const Call& call, Packed weights, float* scratch) const override {
     const Epilogue epilogue = epilogue_.bind(call, outputs_);
-    const Winograd job{
-        window_, tile_, outputs_, call.in[0].data<float>(), call.out[0].data<float>(), &epilogue};
+    const Winograd job{window_, outputs_, call.in[0].data<float>(), call.out[0].data<float>(),
+                       &epilogue};
     const auto inputs_of = [&](int thread) { return scratch + thread * thread_floats_; };
     const auto products_of = [&](int thread) {
-      return inputs_of(thread) + points_of(tile_) * inputs_.plane_stride;
+      return inputs_of(thread) + points * inputs_.plane_stride;
     };
 
     if (!shares_blocks_) {
       return call.threads.for_each(blocks_.size(), [&](int64_t block, int thread) {
         kernels_.winograd_input(job, blocks_[block], at(inputs_, inputs_of(thread)));
         for (int64_t panel = 0; panel < panels_.size(); ++panel) {
-          finish_panel(job, blocks_[block], panels_[panel], inputs_of(thread), weights,
+          finish_panel(job, blocks_[block], panels_[panel], inputs_of(thread), weights.data,
                        products_of(thread));
         }
       });
@@ -77,7 +77,7 @@ class WinogradTask final : public ConvTask {
                                 at(inputs_, inputs_of(0) + first * inputs_.row_stride));
       });
       call.threads.for_each(panels_.size(), [&](int64_t panel, int thread) {
-        finish_panel(job, tiles, panels_[panel], inputs_of(0), weights, products_of(thread));
+        finish_panel(job, tiles, panels_[panel], inputs_of(0), weights.data, products_of(thread));
       });
     }
   }
@@ -97,11 +97,11 @@ class WinogradTask final : public ConvTask {
               .row_strides = {0, 0, 0, inputs_.row_stride},
               .run_length = depth,
               .depth = depth,
-              .b = weights + points_of(tile_) * depth * columns.begin,
+              .b = weights + points * depth * columns.begin,
               .columns = width,
               .c = products,
               .c_stride = products_.row_stride};
-    for (int64_t point = 0; point < points_of(tile_); ++point) {
+    for (int64_t point = 0; point < points; ++point) {
       kernels_.gemm(gemm, {0, tiles.end - tiles.begin}, {0, width});
       gemm.a += inputs_.plane_stride;
       gemm.b += depth * width;
@@ -113,7 +113,7 @@ class WinogradTask final : public ConvTask {
   const Kernels& kernels_;
   const EpilogueRecipe& epilogue_;
   Window2D window_;
-  int64_t tile_;
+
   int64_t outputs_;
   bool shares_blocks_ = false;
   Partition blocks_;
@@ -125,12 +125,12 @@ class WinogradTask final : public ConvTask {
 
 class WinogradConv final : public ConvAlgorithm {
  public:
-  WinogradConv(const Kernels& kernels, const Filters& filters, int64_t tile)
-      : kernels_(kernels), filters_(filters), tile_(tile) {}
+  WinogradConv(const Kernels& kernels, const Filters& filters)
+      : kernels_(kernels), filters_(filters) {}
 
-  std::string name() const override { return fmt::format("winograd {0}x{0}", tile_); }
+  std::string name() const override { return "winograd"; }
   int64_t packed_floats() const override {
-    return points_of(tile_) * packed_size(kernels_, filters_.inputs, filters_.outputs);
+    return points * packed_size(kernels_, filters_.inputs, filters_.outputs);
   }
   int64_t spare_floats() const override { return 2 * panel_floats(); }
 
@@ -140,13 +140,13 @@ class WinogradConv final : public ConvAlgorithm {
       float* taps = spare + panel_floats();
       pack_filters(kernels_, filters_, weights + first * filters_.inputs * filters_.taps, count,
                    spare, taps);
-      kernels_.winograd_weights(tile_, taps, packed_size(kernels_, filters_.inputs, count),
-                                packed + points_of(tile_) * filters_.inputs * first);
+      kernels_.winograd_weights(taps, packed_size(kernels_, filters_.inputs, count),
+                                packed + points * filters_.inputs * first);
     }
   }
 
   std::unique_ptr<ConvTask> plan(const ConvPlan& plan) const override {
-    return std::make_unique<WinogradTask>(plan, tile_);
+    return std::make_unique<WinogradTask>(plan);
   }
 
  private:
@@ -154,31 +154,30 @@ class WinogradConv final : public ConvAlgorithm {
 
   const Kernels& kernels_;
   Filters filters_;
-  int64_t tile_;
 };
 
 }  // namespace
 
-int64_t best_winograd_tile(const Kernels& kernels, const Filters& filters, int64_t batch,
-                           int64_t height, int64_t width) {
+bool winograd_pays(const Kernels& kernels, const Filters& filters, int64_t batch, int64_t height,
+                   int64_t width) {
   // Times are in vector multiply-adds. A vector of weights from memory takes about one for each of
   // its lanes, which prefetching overlaps with the products.
   const auto input_vectors = static_cast<double>(ceil_div(filters.inputs, kernels.lanes));
   const auto output_vectors = static_cast<double>(ceil_div(filters.outputs, kernels.lanes));
-  const auto time = [&](int64_t tile) {
-    const int64_t side = std::max<int64_t>(tile, 1);
-    const auto rows = static_cast<double>(batch * ceil_div(height, side) * ceil_div(width, side));
-    const auto points = static_cast<double>(tile == 0 ? filters.taps : points_of(tile));
-    const double weights = points * static_cast<double>(filters.inputs) * output_vectors;
-    const double transforms = tile == 0 ? 0 : 14 * rows * points * (input_vectors + output_vectors);
-    return weights * std::max<double>(rows, kernels.lanes) + transforms;
+  const auto products = [&](double rows, int64_t taps) {
+    return static_cast<double>(taps * filters.inputs) * output_vectors *
+           std::max<double>(rows, kernels.lanes);
   };
-  return std::ranges::min({0, 2, 4}, {}, time);
+  const auto tiles = static_cast<double>(batch * ceil_div(height, tile) * ceil_div(width, tile));
+  const double transforms = 14 * tiles * points * (input_vectors + output_vectors);
+  // Wide direct products skip the zeros that most inputs have, and transformed inputs have none.
+  const double direct_share = output_vectors >= 8 ? 0.66 : 1;
+  return products(tiles, points) + transforms <
+         direct_share * products(static_cast<double>(batch * height * width), filters.taps);
 }
 
-std::unique_ptr<ConvAlgorithm> winograd_conv(const Kernels& kernels, const Filters& filters,
-                                             int64_t tile) {
-  return std::make_unique<WinogradConv>(kernels, filters, tile);
+std::unique_ptr<ConvAlgorithm> winograd_conv(const Kernels& kernels, const Filters& filters) {
+  return std::make_unique<WinogradConv>(kernels, filters);
 }
 
 }  // namespace whimbrel::cpu

@@ -35,7 +35,7 @@ struct RightSide {
 class MatMulTask final : public Task {
  public:
   MatMulTask(const Machine& machine, const Operation& operation, const EpilogueRecipe& epilogue,
-             const float* packed)
+             Packed packed)
       : kernels_(machine.kernels),
         epilogue_(epilogue),
         packed_(packed),
@@ -50,13 +50,13 @@ class MatMulTask final : public Task {
       left_strides_ = broadcast_strides(batch_of(operation.in[0].shape.extents()), batch_.size());
       right_strides_ = broadcast_strides(right_.batch, batch_.size());
     }
-    if (packed == nullptr)
+    if (packed.data == nullptr)
       scratch_bytes = float_bytes(right_.batch.product() * right_.packed_floats);
-    if (kernels_.is_one_pass(right_.depth)) overwritable = epilogue.overwritable();
+    overwritable = epilogue.overwritable();
   }
 
   void run(const Call& call) const override {
-    const float* packed = packed_;
+    const float* packed = packed_.data;
     if (packed == nullptr) {
       const auto* right = call.in[1].data<float>();
       float* scratch = scratch_floats(call);
@@ -78,6 +78,7 @@ class MatMulTask final : public Task {
                       .depth = right_.depth,
                       .b = packed + offset_of(index, right_strides_) * right_.packed_floats,
                       .columns = right_.columns,
+                      .sparse_chunk = packed_.sparse_chunk,
                       .c = out,
                       .c_stride = right_.columns,
                       .epilogue = &epilogue};
@@ -90,7 +91,7 @@ class MatMulTask final : public Task {
  private:
   const Kernels& kernels_;
   const EpilogueRecipe& epilogue_;
-  const float* packed_;  // null if the right side changes from run to run
+  Packed packed_;  // none if the right side changes from run to run
   RightSide right_;
   Extents batch_;
   int64_t rows_;  // of one product
@@ -106,14 +107,16 @@ class MatMulWorkload final : public Workload {
     const Tensor& weights = operation.in.descriptor(1).constant;
     if (!weights) return;
     const RightSide right(machine.kernels, weights.shape());
-    packed_ = machine.allocate_weights(right.batch.product() * right.packed_floats);
+    const int64_t count = right.batch.product() * right.packed_floats;
+    float* packed = machine.allocate_weights(count);
     for (int64_t matrix = 0; matrix < right.batch.product() && weights.size() > 0; ++matrix) {
-      right.pack(machine.kernels, weights.data<float>(), matrix, packed_);
+      right.pack(machine.kernels, weights.data<float>(), matrix, packed);
     }
+    packed_ = {packed, machine.sparse_chunk(packed, count)};
   }
 
   std::string kernel() const override { return "gemm"; }
-  bool reads(size_t input) const override { return input != 1 || packed_ == nullptr; }
+  bool reads(size_t input) const override { return input != 1 || packed_.data == nullptr; }
   std::unique_ptr<Task> plan(const Operation& operation) const override {
     return std::make_unique<MatMulTask>(machine_, operation, epilogue_, packed_);
   }
@@ -121,7 +124,7 @@ class MatMulWorkload final : public Workload {
  private:
   const Machine& machine_;
   EpilogueRecipe epilogue_;
-  float* packed_ = nullptr;
+  Packed packed_;
 };
 
 }  // namespace
