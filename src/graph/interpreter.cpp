@@ -2,6 +2,7 @@
 // interpreter quick enough to fold weights.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -184,9 +185,39 @@ class Interpreter {
   std::array<Block, max_instructions> results_;
 };
 
+// The value of each bit pattern.
+template <class Half>
+struct HalfValues : std::array<float, 1 << 16> {
+  HalfValues() {
+    for (size_t bits = 0; bits < size(); ++bits) {
+      (*this)[bits] =
+          static_cast<float>(static_cast<double>(std::bit_cast<Half>(static_cast<uint16_t>(bits))));
+    }
+  }
+};
+
+// Every weight, input and output of a 16-bit model passes through one of these two casts.
+template <class Half>
+bool cast_half(const Tensor& x, Tensor& y) {
+  if (x.dtype() == dtype_of<Half>() && y.dtype() == DType::f32) {
+    static const HalfValues<Half> values;
+    std::ranges::transform(x.values<Half>(), y.data<float>(),
+                           [](Half h) { return values[h.bits]; });
+    return true;
+  }
+  if (x.dtype() != DType::f32 || y.dtype() != dtype_of<Half>()) return false;
+  std::ranges::transform(x.values<float>(), y.data<Half>(), [](float f) { return Half(f); });
+  return true;
+}
+
 }  // namespace
 
 void evaluate(std::span<const Instruction> instructions, InTensors in, Tensor& out) {
+  const bool is_lone_cast = in.size() == 1 && instructions.size() == 2 &&
+                            instructions[0].primitive == Primitive::input &&
+                            instructions[1].primitive == Primitive::cast;
+  if (is_lone_cast && (cast_half<Float16>(in[0], out) || cast_half<BFloat16>(in[0], out))) return;
+
   Interpreter interpreter(instructions, in, out.shape());
   for (int64_t first = 0, size = out.size(); first < size; first += block_size) {
     const int64_t count = std::min(block_size, size - first);

@@ -9,6 +9,7 @@
 
 namespace whimbrel {
 
+bool widen_halves(Graph& graph);
 bool remove_duplicates(Graph& graph);
 bool fold_constants(Graph& graph);
 bool fold_shapes(Graph& graph);
