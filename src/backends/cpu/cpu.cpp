@@ -12,6 +12,7 @@
 #include "backends/cpu/workloads/workloads.h"
 #include "backends/reference/reference.h"
 #include "passes/backend_passes.h"
+#include "passes/rewrites.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/nn.h"
 
@@ -45,7 +46,8 @@ class CpuBackend final : public Backend {
   }
 
   void rewrite(Graph& graph) const override {
-    pack_attention(graph, name_);
+    fold_constants(graph);  // decompositions bring arithmetic on weights
+pack_attention(graph, name_);
     lower_conv_transpose(graph, name_);
     use_channels_last(graph, name_);
     // Epilogues come first, so that a chain which the kernels cannot take whole still gives them
