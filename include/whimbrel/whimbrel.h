@@ -22,6 +22,8 @@
 #include "whimbrel/ops/loop.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/nn.h"
+#include "whimbrel/ops/recurrent.h"
+#include "whimbrel/ops/regions.h"
 #include "whimbrel/ops/shape.h"
 #include "whimbrel/ops/spatial.h"
 #include "whimbrel/ops/vision.h"

@@ -13,6 +13,7 @@
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/nn.h"
 #include "whimbrel/ops/shape.h"
+#include "whimbrel/ops/spatial.h"
 
 namespace whimbrel {
 namespace {
@@ -54,6 +55,7 @@ class Relayout {
     if (const auto* slice = op.as<Slice>(); slice != nullptr && !slice->axes.empty())
       return sink(Slice{moved(slice->axes), slice->steps});
     if (const auto* reduce = op.as<Reduce>()) return sink_reduce(*reduce);
+    if (const auto* interpolate = op.as<Interpolate>()) return sink_interpolate(*interpolate);
     if (op.is<Pad>()) return sink_pad();
     if (op.traits().view) return sink_view();
     return {};
@@ -154,6 +156,11 @@ class Relayout {
     if (reduce.axes.empty()) return {};
     const Value kept = sink(Reduce{reduce.reduction, moved(reduce.axes)})[0];
     return {reduce.keep_dims ? kept : builder_.add(Squeeze{reduce.axes}, {kept})};
+  }
+
+  std::vector<Value> sink_interpolate(Interpolate interpolate) {
+    interpolate.axes = interpolate.axes.empty() ? to_first(rank_) : moved(interpolate.axes);
+    return sink(interpolate);
   }
 
   std::vector<Value> sink_pad() {

@@ -4,7 +4,8 @@
 #include "whimbrel/graph.h"
 #include "whimbrel/ops/loop.h"
 #include "whimbrel/ops/math.h"
-#include "whimbrel/ops/spatial.h"
+#include "whimbrel/ops/recurrent.h"
+#include "whimbrel/ops/regions.h"
 
 namespace whimbrel::test {
 namespace {
@@ -67,11 +68,45 @@ void transposed_convolutions(Cases& cases, Sampler& random) {
   };
 }
 
+void recurrences(Cases& cases, Sampler& random) {
+  for (const Cell cell :
+       {Cell::plain, Cell::gru, Cell::gru_reset_after, Cell::lstm, Cell::lstm_coupled}) {
+    const Recurrence op{cell};
+    const int64_t gates = op.gate_count();
+    cases.push_back({op, {random({4, 1, gates * 3}), random({gates * 3, 3})}});
+    cases.push_back({op, {random({0, 2, gates * 3}), random({gates * 3, 3}), random({2, 3})}});
+    Tensor extra;
+    if (op.has_memory() || cell == Cell::gru_reset_after)
+      extra = random({op.has_memory() ? 3 * 37 : 37});
+    cases.push_back(
+        {Recurrence{cell, true},
+         {random({5, 8, gates * 37}), random({gates * 37, 37}, -0.2, 0.2), random({8, 37}),
+          op.has_memory() ? random({8, 37}) : Tensor(), extra, sizes({5, 5, 5, 0, 2, 5, 1, 3})}});
+  }
+}
+
+void regions(Cases& cases, Sampler& random) {
+  const Tensor map = random({2, 3, 5, 7});
+  cases = {
+      {GridSample{}, {map, random({2, 4, 3, 2}, -1.5, 1.5)}},
+      {GridSample{Sampling::cubic, Grid::outer_centres, Beyond::reflection},
+       {map, random({2, 9, 2}, -4, 4)}},
+      {GridSample{Sampling::nearest, Grid::indices, Beyond::edge}, {map, random({2, 9, 2}, -2, 9)}},
+      {RoiPool{Binning::sampled_mean, 2, 3}, {map, random({3, 4}, -2, 9), sizes({1, 0, 1})}},
+      {RoiPool{Binning::whole_max, 2, 3}, {map, random({3, 4}, -2, 9), sizes({1, 0, 1})}},
+      {PoolIndices{Pool{.kernel = {2, 3}}}, {map}},
+      {NonMaxSuppression{}, {random({2, 20, 4}), random({2, 3, 20}), sizes({5}), scales({0.2F})}},
+  };
+}
+
 }  // namespace
 
 std::vector<Topic> layer_topics() {
-  return {
-      {"Loop", loops}, {"Interpolate", interpolation}, {"ConvTranspose", transposed_convolutions}};
+  return {{"Loop", loops},
+          {"Recurrence", recurrences},
+          {"Regions", regions},
+          {"Interpolate", interpolation},
+          {"ConvTranspose", transposed_convolutions}};
 }
 
 }  // namespace whimbrel::test

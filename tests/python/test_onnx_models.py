@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import whimbrel as wb
 from onnx import TensorProto
 from onnx_helpers import Net, assert_agrees, floats, ints, load
 
@@ -153,23 +152,8 @@ def test_bert(opset):
     assert (kernels.count("attention"), kernels.count("layer norm")) == (2, 5)
 
 
-@pytest.mark.parametrize(
-    "name", ["cifar10_pytorch", "mnist_cntk", "super_resolution", "ultraface_rfb_320"]
-)
-def test_corpus(corpus, name):
-    path = corpus / "onnx" / f"{name}.onnx"
-    (port,) = load(path).inputs
-    shape = [extent if isinstance(extent, int) else 1 for extent in port.shape]
-    assert_agrees(path, {port.name: floats(*shape, low=0, high=1)})
-
-
 def test_corpus_in_half_precision(corpus):
     path = corpus / "onnx/squeezenet_fp16.onnx"
     (port,) = load(path).inputs
     # Engines differ in which of the 26 layers' results they round to 11 bits.
     assert_agrees(path, {port.name: floats(*port.shape, dtype=np.float16)}, relative=26 * 2**-11)
-
-
-def test_corpus_model_that_needs_more_operators(corpus):
-    with pytest.raises(wb.Error, match=r"silero_vad.onnx: unsupported operators: LSTM \(4 nodes\)"):
-        load(corpus / "onnx/silero_vad.onnx")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import whimbrel as wb
 from onnx_helpers import BACKENDS, Net, assert_agrees, floats, ints, load, specification
 
 COORDINATES = [
@@ -92,3 +93,109 @@ def test_conv_transpose(seed):
 def test_conv_transpose_runs_as_a_tuned_convolution():
     case = one_node("ConvTranspose", [1, 8, 5, 5], floats(8, 4, 2, 2), strides=[2, 2])
     assert "ConvTranspose" not in [step.op for step in assert_agrees(*case).placement()]
+
+
+@pytest.mark.parametrize("order", [0, 1])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_max_pool_indices(order, rank):
+    window = {"kernel_shape": [3] * rank, "strides": [2] * rank, "pads": [1] * 2 * rank}
+    shape = [2, 3, *[5, 6, 4][:rank]]
+    model, feed = one_node("MaxPool", shape, outputs=2, storage_order=order, ceil_mode=1, **window)
+    assert_agrees(model, feed, {"x": np.round(feed["x"])})
+
+
+def test_max_unpool_undoes_max_pool():
+    net = Net()
+    window = {"kernel_shape": [2, 3], "strides": [2, 3]}
+    pooled = net.MaxPool(net.input("x", ["n", 3, "h", "w"]), outputs=2, **window)
+    assert_agrees(net.model(net.MaxUnpool(*pooled, **window)), {"x": floats(2, 3, 4, 6)})
+
+
+@pytest.mark.parametrize("p", [1, 2, 3])
+@pytest.mark.parametrize("ceil_mode", [0, 1])
+def test_lp_pool(p, ceil_mode):
+    window = {"kernel_shape": [3, 2], "strides": [2, 3], "pads": [1, 0, 1, 1]}
+    assert_agrees(*one_node("LpPool", [2, 3, 6, 9], p=p, ceil_mode=ceil_mode, **window))
+    assert_agrees(*one_node("GlobalLpPool", [2, 3, 6, 9], p=p))
+
+
+def test_local_response_and_mean_variance_norms():
+    assert_agrees(*one_node("LRN", [2, 7, 4, 5], size=5, alpha=0.5, beta=0.6, bias=1.5))
+    assert_agrees(*one_node("MeanVarianceNormalization", [2, 7, 4, 5], axes=[1, 3]))
+
+
+@pytest.mark.parametrize(
+    ("mode", "rank"), [("nearest", 2), ("linear", 2), ("cubic", 2), ("linear", 3)]
+)
+@pytest.mark.parametrize("beyond", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("corners", [0, 1])
+def test_grid_sample(mode, rank, beyond, corners):
+    points = floats(2, *[4] * rank, rank, low=-3.5, high=3.5)
+    points[1] /= 3
+    attributes = {"mode": mode, "padding_mode": beyond, "align_corners": corners}
+    assert_agrees(*one_node("GridSample", [2, 3, *[5, 6, 3][:rank]], points, **attributes))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("beyond", ["zeros", "border", "reflection"])
+def test_grid_sample_survives_wild_points(backend, beyond):
+    points = np.float32([np.nan, 0, np.inf, -np.inf, 1e30, 0]).reshape(1, 1, 3, 2)
+    model, feed = one_node("GridSample", [1, 1, 2, 2], points, padding_mode=beyond)
+    (y,) = load(model, backend).run(feed).values()
+    assert np.isnan(y).ravel().tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("size", [(2, 3, 4, 5), (2, 3, 2, 4, 3)])
+@pytest.mark.parametrize("corners", [0, 1])
+def test_affine_grid(size, corners):
+    rank = len(size) - 2
+    assert_agrees(*one_node("AffineGrid", [2, rank, rank + 1], ints(*size), align_corners=corners))
+
+
+BOXES = np.float32([[1, 2, 15, 11], [-6, -3, 7, 30], [4.2, 4.4, 4.9, 5.1], [40, 40, 50, 50]])
+
+
+@pytest.mark.parametrize("mode", ["avg", "max"])
+@pytest.mark.parametrize("samples", [0, 2])
+@pytest.mark.parametrize("opset", [10, 16])
+def test_roi_align(mode, samples, opset):
+    bins = {"output_height": 3, "output_width": 2, "spatial_scale": 0.5, "sampling_ratio": samples}
+    case = one_node(
+        "RoiAlign", [2, 3, 8, 9], BOXES, ints(1, 0, 1, 0), opset=opset, mode=mode, **bins
+    )
+    assert_agrees(*case)
+
+
+def test_max_roi_pool():
+    rows = np.hstack([np.float32([[1], [0], [1], [0]]), BOXES])
+    assert_agrees(
+        *one_node("MaxRoiPool", [2, 3, 8, 9], rows, pooled_shape=[3, 2], spatial_scale=0.5)
+    )
+
+
+def test_a_box_in_a_picture_that_is_not_there_is_an_error():
+    model, feed = one_node("RoiAlign", [2, 3, 8, 9], BOXES, ints(1, 0, 2, 0))
+    with pytest.raises(wb.Error, match="box 2 is in picture 2, but there are 2"):
+        load(model).run(feed)
+
+
+@pytest.mark.parametrize("centred", [0, 1])
+@pytest.mark.parametrize("limits", [(), (ints(9), scales(0.2)), (ints(99), scales(0.1), scales(1))])
+def test_non_max_suppression(centred, limits):
+    boxes = floats(2, 60, 4, low=0.1)
+    net = Net()
+    scores = net.input("x", ["n", 3, "count"])
+    taken = net.NonMaxSuppression(boxes, scores, *limits, center_point_box=centred)
+    assert_agrees(net.model(net.Neg(taken)), {"x": floats(2, 3, 60)})
+
+
+def test_col2im():
+    window = {"dilations": [2, 1], "strides": [1, 2], "pads": [1, 0, 0, 2]}
+    assert_agrees(*one_node("Col2Im", [2, 12, 12], ints(5, 6), ints(2, 3), **window))
+
+
+def test_deform_conv():
+    window = {"dilations": [2, 1], "strides": [1, 2], "pads": [1, 0, 0, 2]}
+    others = [floats(6, 2, 2, 3), floats(2, 24, 4, 3), floats(6), floats(2, 12, 4, 3)]
+    case = one_node("DeformConv", [2, 4, 5, 6], *others, group=2, offset_group=2, **window)
+    assert_agrees(*case)

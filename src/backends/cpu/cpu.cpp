@@ -19,9 +19,10 @@
 namespace whimbrel::cpu {
 namespace {
 
-constexpr std::array tuned{conv_workload,   matmul_workload,    attention_workload,
-                           pool_workload,   softmax_workload,   layer_norm_workload,
-                           reduce_workload, transpose_workload, elementwise_workload};
+constexpr std::array tuned{conv_workload,        matmul_workload,    attention_workload,
+                           pool_workload,        softmax_workload,   layer_norm_workload,
+                           reduce_workload,      transpose_workload, elementwise_workload,
+                           interpolate_workload, recurrence_workload};
 
 bool accepts_fusion(const Op& op, const Inputs& in) {
   const std::array out{op.infer(in)[0].type};

@@ -26,6 +26,10 @@ Value reshape_like(Translation& t, Value x, Value like) {
   return t.add(Reshape{.allow_zero = true}, {x, t.add(ShapeOf{}, {like})});
 }
 
+Value with_rank(Translation& t, Value x, size_t rank) {
+  return x.shape().is_ranked() || rank == 0 ? x : reshape(t, x, std::vector<int64_t>(rank, 0));
+}
+
 Value slice(Translation& t, Value x, int64_t axis, int64_t start, int64_t end) {
   return t.add(Slice{{axis}}, {x, t.list({start}), t.list({end})});
 }

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/onnx/translation.h"
+#include "formats/onnx/idioms.h"
 #include "whimbrel/ops/nn.h"
 
 namespace whimbrel::onnx {
@@ -35,6 +35,8 @@ bool wants_output(const Translation& t, size_t index);
 
 Value reshape(Translation& t, Value x, const std::vector<int64_t>& shape);
 Value reshape_like(Translation& t, Value x, Value like);
+/// States a rank that an If has hidden, because the tuned kernels need to know it.
+Value with_rank(Translation& t, Value x, size_t rank);
 /// The elements [start, end) along an axis.
 Value slice(Translation& t, Value x, int64_t axis, int64_t start, int64_t end);
 

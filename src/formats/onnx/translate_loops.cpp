@@ -2,19 +2,18 @@
 
 #include <algorithm>
 #include <array>
-#include <memory>
 
 #include "core/strides.h"
 #include "formats/onnx/order.h"
+#include "formats/onnx/rounds.h"
 #include "formats/onnx/translation.h"
 #include "whimbrel/ops/control.h"
 #include "whimbrel/ops/loop.h"
+#include "whimbrel/ops/sequence.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel::onnx {
 namespace {
-
-using Values = std::vector<Value>;
 
 // A body may be imported several times, so the work is exponential in this.
 constexpr int max_loop_depth = 5;
@@ -27,19 +26,6 @@ int loop_depth(const NodeProto& node) {
       depth = std::max(depth, loop_depth(inner));
   }
   return depth + (node.op_type == "Loop" ? 1 : 0);
-}
-
-Values joined(Values first, std::span<const Value> second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-Values add_inputs_like(Graph& graph, std::span<const Value> values) {
-  Values inputs;
-  for (const Value value : values) {
-    inputs.push_back(graph.add_input(std::to_string(graph.inputs().size()), value.type()));
-  }
-  return inputs;
 }
 
 // The "body" attribute of a node, and what it reads from outside.
@@ -82,24 +68,6 @@ class Body {
   std::vector<std::string_view> names_;
   Values captures_;
 };
-
-// The graph that a Loop runs, while it is being built.
-struct Round {
-  std::shared_ptr<Graph> graph = std::make_shared<Graph>();
-  Builder builder{*graph};
-  Value number = graph->add_input("round", {DType::i64});
-  Value yes = graph->add_constant(Tensor::scalar(true));
-
-  Subgraph finish(Value condition, std::span<const Value> results) const {
-    graph->add_output("condition", condition);
-    for (const Value result : results)
-      graph->add_output(std::to_string(graph->outputs().size()), result);
-    graph->remove_unused();
-    return graph;
-  }
-};
-
-Values outputs_of(Node node) { return {node.outputs().begin(), node.outputs().end()}; }
 
 // Widens `type` to cover `next` too, the more roughly the later the attempt. False if it did
 // already.
@@ -146,9 +114,7 @@ Results loop(Translation& t) {
     Round round;
     Values given{as_declared(round.builder, round.number, proto.inputs[0]),
                  as_declared(round.builder, round.yes, proto.inputs[1])};
-    for (const Type& type : carried) {
-      given.push_back(round.graph->add_input(std::to_string(round.graph->inputs().size()), type));
-    }
+    for (const Type& type : carried) given.push_back(add_input(*round.graph, type));
     const Values results =
         body.import(*round.graph, joined(given, add_inputs_like(*round.graph, body.captures())));
     bool changed = false;
@@ -161,31 +127,6 @@ Results loop(Translation& t) {
     return t.builder().add_node(Loop{graph, std::ssize(carried)}, joined(inputs, body.captures()));
   }
   refuse("a body whose carried shapes do not settle");
-}
-
-// Loops over the first axis of each of `scanned`. `step(builder, values)` adds one round, where
-// the values are the states, a slice of each of `scanned`, and the captures.
-template <class Step>
-Values scan_first_axes(Builder& builder, std::span<const Value> states,
-                       std::span<const Value> scanned, std::span<const Value> captures, Step step) {
-  Round round;
-  const Values outer = joined(joined(joined({}, states), scanned), captures);
-  Values given = add_inputs_like(*round.graph, outer);
-  for (Value& value : std::span(given).subspan(states.size(), scanned.size())) {
-    value = round.builder.add(Gather{}, {value, round.number});
-  }
-  // Joining their shapes checks that all have one length.
-  Values lengths;
-  for (const Value value : scanned) {
-    const Value length = builder.add(ShapeOf{0, 1}, {value});
-    const Value zeros = builder.constant(Tensor(DType::u8, {1, 0}));
-    const Value shape = builder.add(Concat{}, {length, builder.integers({1})});
-    lengths.push_back(builder.add(Expand{}, {zeros, shape}));
-  }
-  const Value length = builder.add(ShapeOf{0, 1}, {builder.add(Concat{1}, lengths)});
-  const Loop op{round.finish(round.yes, step(round.builder, given)), std::ssize(states)};
-  return outputs_of(
-      builder.add_node(op, joined({length, builder.constant(Tensor::scalar(true))}, outer)));
 }
 
 // How a scanned or collected tensor lies, for each of them.
@@ -246,9 +187,30 @@ Results scan(Translation& t) {
   return scan_one(t.builder(), joined(inputs, body.captures()));
 }
 
+Results sequence_map(Translation& t) {
+  const Body body(t);
+  require(t.input(0).type().kind == Kind::sequence, "expected a sequence, but found {}",
+          t.input(0).type());
+  Values inputs;
+  for (size_t i = 0; i < t.node().inputs.size(); ++i) inputs.push_back(t.input(i));
+  const Values outer = joined(inputs, body.captures());
+  Round round;
+  Values given = add_inputs_like(*round.graph, outer);
+  Values lengths;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].type().kind != Kind::sequence) continue;
+    lengths.push_back(t.add(SequenceLength{}, {inputs[i]}));
+    given[i] = round.builder.add(SequenceAt{}, {given[i], round.number});
+  }
+  const Loop op{.body = round.finish(round.yes, body.import(*round.graph, given)), .stacks = false};
+  const Value always = t.builder().constant(Tensor::scalar(true));
+  return t.builder().add_node(op, joined({common_count(t.builder(), lengths), always}, outer));
+}
+
 constexpr auto translators = std::to_array<Translator>({
     {"Loop", loop},
     {"Scan", scan},
+    {"SequenceMap", sequence_map},
 });
 
 }  // namespace

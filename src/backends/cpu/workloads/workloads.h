@@ -14,9 +14,11 @@ namespace whimbrel::cpu {
 std::unique_ptr<Workload> attention_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> conv_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> elementwise_workload(Machine& machine, const Operation& operation);
+std::unique_ptr<Workload> interpolate_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> layer_norm_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> matmul_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> pool_workload(Machine& machine, const Operation& operation);
+std::unique_ptr<Workload> recurrence_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> reduce_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> softmax_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> transpose_workload(Machine& machine, const Operation& operation);
