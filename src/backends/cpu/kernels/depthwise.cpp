@@ -1,6 +1,9 @@
 // Depthwise convolution, with channels across the lanes. A strip of neighbouring outputs is summed
 // at once, so that each input is loaded once for all the taps of a kernel row that use it. A strip
 // moves down a band of lines before the next channels start, and so finds most of its inputs in L1.
+//
+// Groups of a few channels, which would leave most lanes of a product idle, go the same way: once
+// for each member, with that member's input spread over the lanes of its group.
 
 #include "backends/cpu/kernels/epilogue.h"
 #include "backends/cpu/kernels/taps.h"
@@ -24,9 +27,9 @@ struct Band {
 };
 
 // One row of the kernel, over inputs of which `inside` has a bit for each that is not padding.
-template <int width, int kernel, int stride>
-HWY_INLINE void add_row(const float* input, int64_t pixel, uint32_t inside, const float* weights,
-                        V (&sums)[width][1]) {
+template <int width, int kernel, int stride, class Spread>
+HWY_INLINE void add_row(const Spread& spread, const float* input, int64_t pixel, uint32_t inside,
+                        const float* weights, V (&sums)[width][1]) {
   V w[kernel];
   WHIMBREL_UNROLL
   for (int tap = 0; tap < kernel; ++tap) w[tap] = load_once(weights + tap * lanes);
@@ -35,7 +38,7 @@ HWY_INLINE void add_row(const float* input, int64_t pixel, uint32_t inside, cons
   for (int i = 0; i < (width - 1) * stride + kernel; ++i, input += pixel) {
     make_opaque(input);
     if (HWY_UNLIKELY((inside & 1U << i) == 0)) continue;
-    const V value = load_once(input);
+    const V value = spread(load_once(input));
     WHIMBREL_UNROLL
     for (int o = 0; o < width; ++o) {
       const int tap = i - o * stride;
@@ -46,7 +49,7 @@ HWY_INLINE void add_row(const float* input, int64_t pixel, uint32_t inside, cons
 
 // The strips that start at output `first`. A `kernel` of 0 means any width, stride, dilation and
 // number of channels.
-template <int width, int kernel, int stride>
+template <int width, int kernel, int stride, bool grouped = false>
 HWY_NOINLINE HWY_FLATTEN void sum_strips(const Band& band, int64_t first, Interval channels) {
   const Depthwise job = band.job;
   const Epilogue epilogue = *job.epilogue;
@@ -57,6 +60,9 @@ HWY_NOINLINE HWY_FLATTEN void sum_strips(const Band& band, int64_t first, Interv
   const auto is_inside = [&](int64_t i) {
     return static_cast<uint64_t>(left + i) < static_cast<uint64_t>(x.input);
   };
+  const int64_t members = grouped ? job.members : 1;
+  const hn::RebindToSigned<Floats> ints;
+  const auto group_starts = hn::Iota(ints, 0) & hn::Set(ints, static_cast<int32_t>(-members));
   uint32_t inside = 0;
   for (int i = 0; i < (width - 1) * stride + kernel; ++i) inside |= (is_inside(i) ? 1U : 0U) << i;
 
@@ -70,23 +76,32 @@ HWY_NOINLINE HWY_FLATTEN void sum_strips(const Band& band, int64_t first, Interv
       WHIMBREL_UNROLL
       for (auto& sum : sums) sum[0] = bias;
       const float* weights =
-          job.weights + (c * job.window.y.kernel + line->taps.begin * lanes) * x.kernel;
+          job.weights + (c * job.window.y.kernel + line->taps.begin * lanes) * members * x.kernel;
       const float* input = job.input + line->input + left * pixel + c;
       for (int64_t row = line->taps.begin; row < line->taps.end; ++row, input += row_stride) {
-        if constexpr (kernel > 0) {
-          add_row<width, kernel, stride>(input, pixel, inside, weights, sums);
-        } else {
-          for (int64_t tap = 0; tap < x.kernel; ++tap) {
-            const V weight = load(weights + tap * lanes);
-            WHIMBREL_UNROLL
-            for (int o = 0; o < width; ++o) {
-              const int64_t i = o * x.stride + tap * x.dilation;
-              if (is_inside(i))
-                sums[o][0] = hn::MulAdd(load(input + i * pixel, count), weight, sums[o][0]);
+        for (int64_t member = 0; member < members; ++member, weights += x.kernel * lanes) {
+          const auto spread = [&](V v) HWY_ATTR {
+            return grouped ? hn::TableLookupLanes(
+                                 v, hn::IndicesFromVec(
+                                        floats,
+                                        group_starts + hn::Set(ints, static_cast<int32_t>(member))))
+                           : v;
+          };
+          if constexpr (kernel > 0) {
+            add_row<width, kernel, stride>(spread, input, pixel, inside, weights, sums);
+          } else {
+            for (int64_t tap = 0; tap < x.kernel; ++tap) {
+              const V weight = load(weights + tap * lanes);
+              WHIMBREL_UNROLL
+              for (int o = 0; o < width; ++o) {
+                const int64_t i = o * x.stride + tap * x.dilation;
+                if (is_inside(i))
+                  sums[o][0] =
+                      hn::MulAdd(spread(load(input + i * pixel, count)), weight, sums[o][0]);
+              }
             }
           }
         }
-        weights += x.kernel * lanes;
       }
       block.finish(sums, epilogue, job.output);
     }
@@ -96,19 +111,29 @@ HWY_NOINLINE HWY_FLATTEN void sum_strips(const Band& band, int64_t first, Interv
 using SumStrips = void (*)(const Band&, int64_t, Interval);
 
 template <int width>
-SumStrips specialisation(const Window2D::Axis& x) {
-  if (x.dilation == 1 && x.stride <= 2) {
+SumStrips general(const Depthwise& job) {
+  return job.members > 1 ? sum_strips<width, 0, 0, true> : sum_strips<width, 0, 0>;
+}
+
+template <int width>
+SumStrips specialisation(const Depthwise& job) {
+  const Window2D::Axis& x = job.window.x;
+  if (x.dilation > 1 || x.stride > 2) return general<width>(job);
+  if (job.members > 1) {
+    if (x.kernel == 3)
+      return x.stride == 1 ? sum_strips<width, 3, 1, true> : sum_strips<width, 3, 2, true>;
+  } else {
     if (x.kernel == 3) return x.stride == 1 ? sum_strips<width, 3, 1> : sum_strips<width, 3, 2>;
     if (x.kernel == 5) return x.stride == 1 ? sum_strips<width, 5, 1> : sum_strips<width, 5, 2>;
     if (x.kernel == 7 && x.stride == 1) return sum_strips<width, 7, 1>;
   }
-  return sum_strips<width, 0, 0>;
+  return general<width>(job);
 }
 
 template <int width>
 void sum_lines(const Depthwise& job, Interval lines) {
   const auto& [y, x, channels] = job.window;
-  const SumStrips sum_whole_vectors = specialisation<width>(x);
+  const SumStrips sum_whole_vectors = specialisation<width>(job);
   const int64_t whole = channels / lanes * lanes;
   for (int64_t top = lines.begin; top < lines.end; top += most_band_lines) {
     Band band{job, least(most_band_lines, lines.end - top), {}};
@@ -120,7 +145,7 @@ void sum_lines(const Depthwise& job, Interval lines) {
     }
     for (int64_t first = 0; first < x.output; first += width) {
       sum_whole_vectors(band, first, {0, whole});
-      if (whole < channels) sum_strips<width, 0, 0>(band, first, {whole, channels});
+      if (whole < channels) general<width>(job)(band, first, {whole, channels});
     }
     run_program(*job.epilogue, job.output, channels,
                 {top * x.output, (top + band.height) * x.output}, {0, channels});

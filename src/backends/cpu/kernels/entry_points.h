@@ -30,6 +30,8 @@ void elementwise(const TileProgram& program, const TileOperand* operands, int op
 void softmax(const SoftmaxRows& rows);
 void layer_norm(const NormRows& rows);
 void reduce(const Reducing& reducing);
+void copy(const float* in, int64_t in_stride, int64_t rows, int64_t columns, float* out,
+          int64_t out_stride);
 void transpose(const float* in, int64_t in_stride, int64_t rows, int64_t columns, float* out,
                int64_t out_stride);
 

@@ -48,8 +48,9 @@ HWY_NOINLINE HWY_FLATTEN void multiply_tile(const Pass& pass, int64_t row, Ahead
     const int64_t length = least(pass.gemm.run_length - skipped, left);
     left -= length;
     for (int64_t k = *run + skipped, end = k + length; k != end; ++k) {
-      prefetch(ahead);
-      prefetch(ahead + 64);
+      // Narrow tiles have no loads to spare, and little to fetch.
+      if (vectors > 1) prefetch(ahead);
+      if (vectors > 2 || vectors == panel_vectors) prefetch(ahead + 64);
       ahead += ahead_step;
       V weights[vectors];
       WHIMBREL_UNROLL

@@ -133,9 +133,10 @@ struct Window2D {
 struct Depthwise {
   Window2D window;
   const float* input;
-  const float* weights;  // [vector of channels][tap][lane]
+  const float* weights;  // [vector of channels][kernel row][member][kernel column][lane]
   float* output;
   const Epilogue* epilogue;
+  int64_t members;  // channels of a group, in and out: a power of two, at most `lanes`
 };
 
 struct PoolJob {
@@ -226,6 +227,9 @@ struct Kernels {
   void (*softmax)(const SoftmaxRows& rows);
   void (*layer_norm)(const NormRows& rows);
   void (*reduce)(const Reducing& reducing);
+  /// out[row * out_stride + column] = in[row * in_stride + column]
+  void (*copy)(const float* in, int64_t in_stride, int64_t rows, int64_t columns, float* out,
+               int64_t out_stride);
   /// out[column * out_stride + row] = in[row * in_stride + column]
   void (*transpose)(const float* in, int64_t in_stride, int64_t rows, int64_t columns, float* out,
                     int64_t out_stride);

@@ -85,7 +85,7 @@ HWY_FLATTEN void reduce_as(const Reducing& job) {
 
 // Each pass over a row ends in a long wait for one number. Going through a few rows pass by pass
 // lets those waits overlap.
-constexpr int64_t rows_at_once = 4;
+constexpr int64_t rows_at_once = 8;
 
 }  // namespace
 
@@ -94,23 +94,27 @@ HWY_FLATTEN void softmax(const SoftmaxRows& rows) {
   for (int64_t first = 0; first < job.rows; first += rows_at_once) {
     const int64_t height = least(rows_at_once, job.rows - first);
     float statistic[rows_at_once];
+    const auto score = [&](int64_t r, int64_t i, int64_t count) HWY_ATTR {
+      const V mask =
+          job.mask != nullptr ? load(job.mask + (first + r) * job.mask_stride + i, count) : zero();
+      return hn::MulAdd(load(job.input + (first + r) * job.stride + i, count), splat(job.scale),
+                        mask);
+    };
     for (int64_t r = 0; r < height; ++r) {
-      const float* in = job.input + (first + r) * job.stride;
-      const float* mask = job.mask != nullptr ? job.mask + (first + r) * job.mask_stride : nullptr;
-      float* out = job.output + (first + r) * job.stride;
-      statistic[r] = fold<Combine::max>(job.length, [&](int64_t i, int64_t count) HWY_ATTR {
-        const V score = hn::MulAdd(load(in + i, count), splat(job.scale),
-                                   mask != nullptr ? load(mask + i, count) : zero());
-        store(score, out + i, count);
-        return score;
+      // A NaN that the maximum misses still spoils the sum.
+      V largest = splat(-infinity);
+      for_each_vector(job.length, [&](int64_t i, int64_t count) HWY_ATTR {
+        largest = hn::IfThenElse(hn::FirstN(floats, count), hn::Max(largest, score(r, i, count)),
+                                 largest);
       });
+      statistic[r] = hn::GetLane(hn::MaxOfLanes(floats, largest));
     }
     for (int64_t r = 0; r < height; ++r) {
       float* out = job.output + (first + r) * job.stride;
       const V largest = splat(statistic[r]);
       statistic[r] = 1 / fold<Combine::sum>(job.length, [&](int64_t i, int64_t count) HWY_ATTR {
                        const V weight = bounded_exp2(
-                           at_least((load(out + i, count) - largest) * splat(log2_e), splat(-250)));
+                           at_least((score(r, i, count) - largest) * splat(log2_e), splat(-250)));
                        store(weight, out + i, count);
                        return weight;
                      });

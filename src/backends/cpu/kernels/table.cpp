@@ -18,6 +18,7 @@ extern constinit const Kernels kernels{
     .softmax = softmax,
     .layer_norm = layer_norm,
     .reduce = reduce,
+    .copy = copy,
     .transpose = transpose,
 };
 

@@ -96,8 +96,10 @@ class ConvWorkload final : public Workload {
 
   std::unique_ptr<ConvAlgorithm> algorithm_for(bool winograd) const {
     if (winograd) return winograd_conv(machine_.kernels, filters_);
-    const bool is_depthwise = filters_.inputs == 1 && filters_.outputs == 1 && shape_.size() <= 4;
-    return (is_depthwise ? depthwise_conv : direct_conv)(machine_.kernels, filters_);
+    std::unique_ptr<ConvAlgorithm> depthwise;
+    if (filters_.groups > 1 && shape_.size() <= 4)
+      depthwise = depthwise_conv(machine_.kernels, filters_, shape_.back());
+    return depthwise ? std::move(depthwise) : direct_conv(machine_.kernels, filters_);
   }
 
   // Each is made on first need.

@@ -66,7 +66,9 @@ class ConvAlgorithm {
 };
 
 std::unique_ptr<ConvAlgorithm> direct_conv(const Kernels& kernels, const Filters& filters);
-std::unique_ptr<ConvAlgorithm> depthwise_conv(const Kernels& kernels, const Filters& filters);
+/// Null unless whole groups, with as many outputs as inputs, share a vector.
+std::unique_ptr<ConvAlgorithm> depthwise_conv(const Kernels& kernels, const Filters& filters,
+                                              int64_t kernel_width);
 std::unique_ptr<ConvAlgorithm> winograd_conv(const Kernels& kernels, const Filters& filters);
 
 /// Whether it is the quicker for a 3x3 convolution of stride 1 with an output of this size.

@@ -17,7 +17,7 @@ LoopNest nest_for(const Operation& operation) {
 }
 
 // Moves planes spanned by the axis that is contiguous in the input and the one that is in the
-// output. If those are one axis, the planes are plain runs.
+// output. If those are one axis, planes of it and its neighbour are copied.
 class TransposeTask final : public Task {
  public:
   TransposeTask(const Machine& machine, const Operation& operation)
@@ -28,14 +28,14 @@ class TransposeTask final : public Task {
     const size_t last = nest_.shape.size() - 1;
     is_view = last == 0;
     if (is_view) return;
-    across_ = std::ranges::find(nest_.strides[0], 1) - nest_.strides[0].begin();
+    across_ = std::min<size_t>(std::ranges::find(nest_.strides[0], 1) - nest_.strides[0].begin(),
+                               last - 1);
     planes_[across_] = planes_[last] = 1;
 
     const int64_t operations = 8 * nest_.shape.product() / kernels_.lanes;
     shares_ = share_out(machine, planes_.product(), operations);
-    const int64_t parts =
-        across_ == last ? 1 : ceil_div(machine.threads_for(operations), shares_.size());
-    const bool cuts_rows = nest_.shape[last] > nest_.shape[across_];
+    const int64_t parts = ceil_div(machine.threads_for(operations), shares_.size());
+    const bool cuts_rows = nest_.strides[0].back() != 1 && nest_.shape[last] > nest_.shape[across_];
     rows_ = {nest_.shape[last], cuts_rows ? parts : 1, max_lanes};
     columns_ = {nest_.shape[across_], cuts_rows ? 1 : parts, max_lanes};
   }
@@ -54,7 +54,9 @@ class TransposeTask final : public Task {
         const float* from = input + offset_of(index, in_strides);
         float* to = output + offset_of(index, out_strides_);
         if (in_strides.back() == 1) {
-          std::copy_n(from, nest_.shape.back(), to);
+          kernels_.copy(from + columns.begin * in_strides[across_], in_strides[across_],
+                        columns.end - columns.begin, rows.end,
+                        to + columns.begin * out_strides_[across_], out_strides_[across_]);
         } else {
           kernels_.transpose(from + rows.begin * in_strides.back() + columns.begin,
                              in_strides.back(), rows.end - rows.begin, columns.end - columns.begin,
@@ -70,7 +72,7 @@ class TransposeTask final : public Task {
   LoopNest nest_;
   Extents out_strides_;
   Extents planes_;
-  size_t across_ = 0;  // the axis that is contiguous in the input
+  size_t across_ = 0;  // the axis of a plane that is not the last
   Partition shares_;
   Partition rows_;  // of a plane of the input; at most one of these two has several pieces
   Partition columns_;

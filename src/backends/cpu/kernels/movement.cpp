@@ -35,6 +35,14 @@ HWY_INLINE void transpose_block(const float* in, int64_t in_stride, float* out,
 
 }  // namespace
 
+void copy(const float* in, int64_t in_stride, int64_t rows, int64_t columns, float* out,
+          int64_t out_stride) {
+  for (int64_t row = 0; row < rows; ++row, in += in_stride, out += out_stride) {
+    for_each_vector(columns, [&](int64_t i, int64_t count)
+                                 HWY_ATTR { store(load(in + i, count), out + i, count); });
+  }
+}
+
 void transpose(const float* in, int64_t in_stride, int64_t rows, int64_t columns, float* out,
                int64_t out_stride) {
   const auto one_by_one = [&](Interval part_rows, Interval part_columns) {
