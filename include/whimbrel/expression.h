@@ -105,4 +105,7 @@ Expression round(const Expression& x);
 /// Floats become integers by truncation and saturate; NaN becomes 0. Integers wrap.
 Expression cast(const Expression& x, DType target);
 
+/// "%0=x0 %1=0 %2=maximum(%0,%1)"
+std::string to_string(const Expression& expression);
+
 }  // namespace WHIMBREL_PUBLIC whimbrel

@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -27,8 +29,34 @@ struct Field {
                                DType, Expression, Subgraph, std::shared_ptr<const Op>>;
 
   std::string_view name;
+  /// An enumeration is held as the name of its enumerator.
   Content content;
+  /// The enumerators, if it is an enumeration.
+  std::span<const std::string_view> choices{};
 };
+
+/// "strides=[2,2]"
+std::string to_string(const Field& field);
+
+namespace detail {
+
+template <auto enumerator>
+const char* signature() {
+  return __PRETTY_FUNCTION__;  // in which the compiler spells out the enumerator
+}
+
+std::vector<std::string_view> names_in(std::initializer_list<const char*> signatures);
+
+}  // namespace detail
+
+/// The names of a scoped enumeration's values, of which there are at most 32, counting up from 0.
+template <class Enum>
+std::span<const std::string_view> enumerators() {
+  static const auto names = []<size_t... values>(std::index_sequence<values...>) {
+    return detail::names_in({detail::signature<static_cast<Enum>(values)>()...});
+  }(std::make_index_sequence<32>());
+  return names;
+}
 
 /// Collects the members of an operator under the names in a comma-separated list.
 class FieldList {
@@ -52,13 +80,14 @@ class FieldList {
   template <class Enum>
     requires std::is_enum_v<Enum>
   void add(Enum value) {
-    add(static_cast<int64_t>(value));
+    add_choice(static_cast<size_t>(value), enumerators<Enum>());
   }
 
   auto begin() const { return fields_.begin(); }
   auto end() const { return fields_.end(); }
 
  private:
+  void add_choice(size_t index, std::span<const std::string_view> choices);
   void push(Field::Content content);
 
   std::string_view names_;

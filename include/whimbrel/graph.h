@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "whimbrel/accessor.h"
 #include "whimbrel/op.h"
 #include "whimbrel/value.h"
 
@@ -17,6 +18,7 @@ namespace WHIMBREL_PUBLIC whimbrel {
 struct GraphOutput {
   std::string name;
   Value value;
+  Accessor sink{};
 };
 
 /// An input that a context feeds from an output of its previous run.
@@ -27,7 +29,7 @@ struct State {
 };
 
 /// A network: inputs, constants and nodes, connected by values. Nodes are added through a Builder.
-/// Copies are deep, but share the contents of constants.
+/// Copies are deep, but share the contents of constants. An edit that fails changes nothing.
 class Graph {
  public:
   Graph();
@@ -52,6 +54,10 @@ class Graph {
   std::span<const State> states() const;
   /// The nodes, each after those that it reads from.
   std::vector<Node> nodes() const;
+  /// The edges that are connected, by the order of their nodes.
+  std::vector<Use> edges() const;
+  /// The value of this name, or else the first output of the node of this name.
+  Value find(std::string_view name) const;
   size_t node_id_limit() const;
   size_t value_id_limit() const;
 
@@ -65,8 +71,35 @@ class Graph {
   void set_name(Value value, std::string name);
   void set_backend(Node node, std::string backend);
 
+  // Each of these infers again all that depends on what it changes.
+  void set_type(Value input, Type type);
+  void set_constant(Value constant, const Tensor& contents);
+  /// Keeps the type. The buffer must be of exactly its size, and must not change afterwards.
+  void set_buffer(Value constant, std::shared_ptr<Buffer> buffer);
+  /// A constant's elements, to read and write. Writes count from `unmap`, and for this graph only.
+  Tensor map(Value constant);
+  void unmap(Value constant);
+  /// Makes the edge read `value`, in the place of what it read before.
+  void connect(Use edge, Value value);
+
+  /// Leaves the edge dangling. The graph cannot be copied or compiled until it is connected again.
+  void disconnect(Use edge);
+  /// An error if an edge dangles or a constant is still mapped.
+  void validate() const;
+
+  /// For an input, a constant or an output. Each context gets a copy of those that are not on
+  /// constants.
+  void set_accessor(Value value, Accessor accessor);
+  /// Null if there is none.
+  const Accessor* accessor(Value value) const;
+  Accessor extract_accessor(Value value);
+  /// False without an accessor, or without contents: those of other values belong to a context.
+  bool call_accessor(Value value);
+  /// Calls the accessor of each constant, and then removes it. Compiling begins with this.
+  void fill_constants();
+
   /// Makes all that read `from` read `to`, then removes the nodes and constants that this leaves
-  /// unused. `to` must not depend on `from`.
+  /// unused. An error if `to` depends on `from`.
   void replace(Value from, Value to);
   /// Removes the nodes that no output depends on.
   void remove_unused();
@@ -81,10 +114,15 @@ class Graph {
 
   Value add_value(Descriptor descriptor, std::string name);
   Node add_node(Op op, std::span<const Value> inputs, std::string name, Node place);
-  void release(Value value);
+  void release(Value value, Node heir = {});
+  void describe(Value value, Descriptor descriptor);
+  void infer_from(std::span<const Use> readers, const std::function<void()>& undo);
 
   std::unique_ptr<Storage> storage_;
 };
+
+/// The graph in Graphviz's language.
+std::string to_dot(const Graph& graph);
 
 /// Adds nodes to a graph. Each is validated, and its outputs are inferred, as it is added.
 class Builder {
@@ -94,10 +132,20 @@ class Builder {
   /// For rewrites: new nodes take the name, back end and position of the node that they replace.
   Builder(Graph& graph, Node replaced);
 
+  /// Where an operator refuses an input's rank, axes of extent 1 are removed until it accepts,
+  /// leading ones first. `declare` then ignores such axes too.
+  Builder& allow_expanded_dims(bool allow = true) {
+    allows_expanded_dims_ = allow;
+    return *this;
+  }
+
   /// Adds an operator with one output, and gives that output.
   Value add(Op op, const std::vector<Value>& inputs);
   /// Adds an operator with any number of outputs.
   Node add_node(Op op, const std::vector<Value>& inputs);
+
+  /// The value under the type that the caller expects of it. An error if it has another.
+  Value declare(Value value, const Type& declared);
 
   Value constant(Tensor contents) { return graph_.add_constant(std::move(contents)); }
   /// A constant of rank 0.
@@ -108,9 +156,12 @@ class Builder {
   Graph& graph() const { return graph_; }
 
  private:
+  std::vector<Value> squeezed_for(const Op& op, std::vector<Value> inputs);
+
   Graph& graph_;
   std::string name_;
   Node replaced_;
+  bool allows_expanded_dims_ = false;
 };
 
 }  // namespace WHIMBREL_PUBLIC whimbrel

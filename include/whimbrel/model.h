@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -23,7 +26,16 @@ struct Options {
   int threads = 0;
   /// The precision of floating-point arithmetic. "f32" keeps the model's own.
   std::string precision = "f32";
+  /// The caller's own rewrites. They run in this order, before the built-in ones.
+  std::vector<std::function<void(Graph&)>> passes{};
+  /// Any of `pass_names`.
+  std::vector<std::string> disabled_passes{};
+  /// Names of values or nodes, which become outputs after the model's own.
+  std::vector<std::string> extra_outputs{};
 };
+
+/// The built-in rewrites, in the order in which they run for these back ends.
+std::vector<std::string> pass_names(const std::vector<std::string>& backends = {"cpu"});
 
 /// An input or output of a model.
 struct Port {
@@ -37,13 +49,33 @@ struct Placement {
   std::string op;       ///< Its main operator.
   std::string backend;  ///< "host" for decoding, control flow and shape arithmetic.
   std::string kernel;   ///< "reference" where the back end has nothing faster.
+  uint64_t id = 0;      ///< Unique in the model, and the same whenever it is compiled alike.
 };
+
+/// All that a model knows of one workload.
+struct WorkloadInfo {
+  Placement placement;
+  std::vector<std::string> sources;  ///< The original nodes whose work it does.
+  Op op;                             ///< With its attributes, but without subgraphs.
+  /// In the back end's own layout. Inputs that are left out are not listed.
+  std::vector<Port> inputs{};
+  std::vector<Port> outputs{};
+  /// What is fused behind `op`. Its input 0 is that result; others are the last of `inputs`.
+  std::optional<Expression> epilogue{};
+};
+
+/// Receives one output of a workload that has just run, in the back end's own layout. The tensor is
+/// valid only during the call.
+using DebugCallback = std::function<void(const Placement&, size_t output, const Tensor&)>;
 
 /// How long one workload took.
 struct Timing {
   Placement placement;
   std::string types;  ///< Of its inputs and outputs.
   double seconds = 0;
+  double start = 0;  ///< In seconds from the start of the run's first workload.
+  double flops = 0;  ///< Arithmetic by the operator's definition; a multiply-add counts as two.
+  double bytes = 0;  ///< Of its inputs and outputs, each counted once.
 };
 
 /// An input of a run.
@@ -69,6 +101,15 @@ class Outputs {
   std::vector<Datum> data_;
 };
 
+/// What a context keeps for one input or output of `execute` and `stream`.
+struct Binding {
+  Tensor buffer{};
+  Accessor accessor{};
+
+  bool call_accessor() const { return accessor(buffer); }
+  Accessor extract_accessor() { return std::exchange(accessor, {}); }
+};
+
 class CompiledModel;
 
 /// One caller's working memory, bound plans and state. It serves one run at a time, and keeps its
@@ -84,6 +125,22 @@ class Context {
   /// State changes only if the run succeeds.
   Outputs run(std::span<const NamedInput> inputs);
   Outputs run(std::initializer_list<NamedInput> inputs) { return run(std::span(inputs)); }
+
+  Binding& input(std::string_view name);
+  Binding& output(std::string_view name);
+  /// Sets every buffer, in the model's order, and plans as far as can be done before a run.
+  void bind(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs);
+  /// Runs from the inputs' buffers into those of the outputs, which must all be set.
+  void execute();
+  /// Calls the inputs' accessors, runs, and calls the outputs' accessors, until one of them gives
+  /// false, or just once if no input has one. Buffers that are not set are provided. Gives the
+  /// number of runs.
+  size_t stream();
+
+  /// For all workloads, or for the one with this id. An empty function switches it off.
+  void set_debug_callback(DebugCallback callback, std::optional<uint64_t> workload = {});
+  /// The bytes that it holds for intermediate results, after the runs so far.
+  size_t working_bytes() const;
 
   /// Runs once, and times each workload.
   std::vector<Timing> profile(std::span<const NamedInput> inputs);
@@ -104,8 +161,11 @@ class Model {
   const std::map<std::string, std::string>& metadata() const;
   /// One entry for each workload, in the order of execution.
   std::vector<Placement> placement() const;
+  std::vector<WorkloadInfo> workloads() const;
 
   Context context() const;
+  /// The same compiled model, but its runs and contexts have this debug callback.
+  Model with_debug_callback(DebugCallback callback, std::optional<uint64_t> workload = {}) const;
 
   /// Runs on a context that the model keeps for the purpose. An error if the model has state.
   Outputs run(std::span<const NamedInput> inputs) const;
@@ -120,6 +180,14 @@ class Model {
 
 /// Move the graph in, and its weights are freed one by one as they are packed.
 Model compile(Graph graph, const Options& options = {});
+
+/// A model of one operator. Descriptors with contents become constants, and the others the inputs
+/// "input0", "input1" and so on, by their positions. The outputs are "output0" and so on.
+Model compile_workload(const Op& op, const std::vector<Descriptor>& inputs,
+                       const Options& options = {});
+
+/// The graph as `compile` would run it: after every pass, with a back end on each node.
+Graph optimize(Graph graph, const Options& options = {});
 
 /// `compile(read(path), options)`
 Model load(const std::filesystem::path& path, const Options& options = {});

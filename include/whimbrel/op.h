@@ -108,6 +108,8 @@ class Op {
   std::string_view name() const { return self_->info.name; }
   const Traits& traits() const { return self_->info.traits; }
   FieldList fields() const { return self_->fields(); }
+  /// A copy with one attribute changed. `content` is of the kind that `fields` shows for it.
+  Op with(std::string_view field, Field::Content content) const;
   size_t output_count() const { return self_->output_count(); }
 
   /// The attributes, if the operator is a T; otherwise null.
@@ -140,9 +142,7 @@ class Op {
 
   std::vector<Subgraph> subgraphs() const;
   /// A copy with `change` applied to each subgraph.
-  Op map_subgraphs(const std::function<Subgraph(const Subgraph&)>& change) const {
-    return self_->map_subgraphs(change);
-  }
+  Op map_subgraphs(const std::function<Subgraph(const Subgraph&)>& change) const;
 
  private:
   struct Info {
@@ -163,7 +163,7 @@ class Op {
     virtual void evaluate(InTensors in, OutTensors out) const = 0;
     virtual std::vector<Datum> compute(std::span<const Datum> in) const = 0;
     virtual Value decompose(Builder& builder, std::span<const Value> in) const = 0;
-    virtual Op map_subgraphs(const std::function<Subgraph(const Subgraph&)>& change) const = 0;
+    virtual Op with(size_t field, const Field::Content& content) const = 0;
     [[noreturn]] void lacks(std::string_view member) const;
 
     Info info;

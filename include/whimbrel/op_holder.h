@@ -92,12 +92,19 @@ struct Op::Holder final : Op::Concept {
       lacks("decompose");
   }
 
-  Op map_subgraphs(const std::function<Subgraph(const Subgraph&)>& change) const override {
+  Op with(size_t index, const Field::Content& content) const override {
     T copy = op;
-    const auto map = [&]<class F>([[maybe_unused]] F& field) {
-      if constexpr (std::is_same_v<F, Subgraph>) field = change(field);
+    [[maybe_unused]] size_t position = 0;
+    [[maybe_unused]] const auto set = [&]<class F>(F& field) {
+      if (position++ != index) return;
+      if constexpr (std::is_enum_v<F> && !std::is_same_v<F, DType>)
+        field = static_cast<F>(std::get<int64_t>(content));
+      else if constexpr (std::is_same_v<F, Op>)
+        field = *std::get<std::shared_ptr<const Op>>(content);
+      else
+        field = std::get<F>(content);
     };
-    copy.visit_fields([&](auto&... field) { (map(field), ...); });
+    copy.visit_fields([&](auto&... field) { (set(field), ...); });
     return copy;
   }
 

@@ -67,6 +67,8 @@ class Node {
   Value output(size_t index = 0) const { return outputs()[index]; }
   /// The back end that the node is placed on; empty before placement.
   const std::string& backend() const;
+  /// The names of the original nodes whose work it does: its own, unless a rewrite made it.
+  std::vector<std::string> sources() const;
   /// Whether an edit has taken it out of the graph.
   bool is_removed() const;
 
@@ -74,6 +76,7 @@ class Node {
 
  private:
   friend class Graph;
+  friend struct Use;
   explicit Node(NodeData* data) : data_(data) {}
 
   NodeData* data_ = nullptr;
@@ -83,6 +86,13 @@ class Node {
 struct Use {
   Node node;
   size_t input = 0;
+
+  /// Unique in its graph, and the same whatever the edge is connected to.
+  size_t id() const;
+  /// No value while it is disconnected.
+  Value value() const { return node.input(input); }
+
+  bool operator==(const Use&) const = default;
 };
 
 /// `node "conv3" (Conv)`, as error messages name it.

@@ -5,10 +5,12 @@
 // any number of contexts share them.
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "core/thread_pool.h"
 #include "whimbrel/graph.h"
@@ -56,6 +58,12 @@ class Workload {
   virtual std::unique_ptr<Task> plan(const Operation& operation) const = 0;
 };
 
+/// A rewrite that users can switch off by its name.
+struct NamedPass {
+  std::string name;
+  std::function<void(Graph&)> run;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -65,11 +73,18 @@ class Backend {
   virtual std::optional<std::string> refusal(const Operation& operation) const = 0;
   /// Runs its own passes over the nodes that are placed on it.
   virtual void rewrite(Graph& /*graph*/) const {}
+  /// The same as a list, for a back end whose passes can be switched off one by one.
+  virtual std::vector<NamedPass> passes() const {
+    return {{"backend_rewrites", [this](Graph& graph) { rewrite(graph); }}};
+  }
   virtual std::unique_ptr<Workload> compile(const Operation& operation) = 0;
 
   /// Whether its tasks work on buffers from `allocate`, rather than on the host's memory.
   virtual bool has_device() const { return false; }
   virtual std::shared_ptr<Buffer> allocate(size_t bytes) const { return Buffer::allocate(bytes); }
+
+  /// The passes that the model's options switch off.
+  std::vector<std::string> disabled_passes;
 };
 
 /// The built-in back end of this name. An error if there is none, or if it cannot start here.

@@ -17,6 +17,7 @@ Value Builder::add(Op op, const std::vector<Value>& inputs) {
 }
 
 Node Builder::add_node(Op op, const std::vector<Value>& inputs) {
+  if (allows_expanded_dims_) return graph_.add_node(op, squeezed_for(op, inputs), name_, replaced_);
   return graph_.add_node(std::move(op), inputs, name_, replaced_);
 }
 

@@ -22,6 +22,18 @@ struct Show {
 
 }  // namespace
 
+// A signature ends in "= Enum::name]", or in "= (Enum)7]" for a value that has no name.
+std::vector<std::string_view> detail::names_in(std::initializer_list<const char*> signatures) {
+  std::vector<std::string_view> names;
+  for (std::string_view signature : signatures) {
+    signature.remove_suffix(1);
+    const size_t gap = signature.find_last_of(":) ");
+    if (signature[gap] == ')') break;
+    names.push_back(signature.substr(gap + 1));
+  }
+  return names;
+}
+
 FieldList::FieldList(std::string_view names) : names_(names) {}
 FieldList::FieldList(FieldList&&) noexcept = default;
 FieldList::~FieldList() = default;
@@ -39,6 +51,11 @@ void FieldList::add(const Expression& value) { push(value); }
 void FieldList::add(const Subgraph& value) { push(value); }
 void FieldList::add(const Op& value) { push(std::make_shared<const Op>(value)); }
 
+void FieldList::add_choice(size_t index, std::span<const std::string_view> choices) {
+  push(index < choices.size() ? std::string(choices[index]) : std::to_string(index));
+  fields_.back().choices = choices;
+}
+
 void FieldList::push(Field::Content content) {
   names_.remove_prefix(names_.find_first_not_of(", "));
   const std::string_view name = names_.substr(0, names_.find(','));
@@ -46,10 +63,39 @@ void FieldList::push(Field::Content content) {
   fields_.push_back({name, std::move(content)});
 }
 
+std::string to_string(const Field& field) {
+  return fmt::format("{}={}", field.name, std::visit(Show{}, field.content));
+}
+
 std::string to_string(const Op& op) {
-  return fmt::format("{}({})", op.name(), join(op.fields(), ", ", [](const Field& field) {
-                       return fmt::format("{}={}", field.name, std::visit(Show{}, field.content));
-                     }));
+  return fmt::format("{}({})", op.name(), join(op.fields(), ", "));
+}
+
+Op Op::with(std::string_view field, Field::Content content) const {
+  const FieldList list = fields();
+  const auto found = std::ranges::find(list, field, &Field::name);
+  if (found == list.end()) {
+    fail("{} has no attribute \"{}\"; it has [{}]", name(), field,
+         join(list, ", ", std::mem_fn(&Field::name)));
+  }
+  require(content.index() == found->content.index(), "{}: expected a value like {}", name(),
+          *found);
+  if (!found->choices.empty()) {
+    const auto choice = std::ranges::find(found->choices, std::get<std::string>(content));
+    require(choice != found->choices.end(), "{}: {} must be one of {}, but is \"{}\"", name(),
+            field, join(found->choices, ", "), std::get<std::string>(content));
+    content = int64_t{choice - found->choices.begin()};
+  }
+  return self_->with(found - list.begin(), content);
+}
+
+Op Op::map_subgraphs(const std::function<Subgraph(const Subgraph&)>& change) const {
+  Op copy = *this;
+  for (const Field& field : fields()) {
+    const auto* graph = std::get_if<Subgraph>(&field.content);
+    if (graph != nullptr) copy = copy.with(field.name, change(*graph));
+  }
+  return copy;
 }
 
 }  // namespace whimbrel

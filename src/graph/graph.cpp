@@ -31,12 +31,26 @@ bool is_unused(Value value) { return value.uses().empty() && !value.is_graph_out
 
 }  // namespace
 
+void check_input_type(const std::string& name, const Type& type) {
+  require(type.rank() <= max_rank, "input \"{}\" is {}, but a tensor may have at most {} axes",
+          name, type, max_rank);
+  for (const Dim& dim : type.shape) {
+    require(!dim.is_constant() || dim.value() >= 0, "input \"{}\" is {}, with a negative extent",
+            name, type);
+  }
+}
+
 Graph::Graph() : storage_(std::make_unique<Storage>()) {}
 
 Graph::Graph(const Graph& other) : Graph() {
-  for (const Value input : other.inputs()) add_input(input.name(), input.type());
+  for (const Value input : other.inputs()) {
+    storage_->copy_source(*other.storage_, input, add_input(input.name(), input.type()));
+  }
   const std::vector<Value> results = splice(other, inputs());
-  for (size_t i = 0; i < results.size(); ++i) add_output(other.outputs()[i].name, results[i]);
+  for (size_t i = 0; i < results.size(); ++i) {
+    add_output(other.outputs()[i].name, results[i]);
+    storage_->outputs[i].sink = other.outputs()[i].sink;
+  }
   storage_->states = other.storage_->states;
   storage_->source = other.source();
   storage_->metadata = other.metadata();
@@ -61,9 +75,7 @@ void Graph::set_source(std::string source) { storage_->source = std::move(source
 std::map<std::string, std::string>& Graph::metadata() { return storage_->metadata; }
 const std::map<std::string, std::string>& Graph::metadata() const { return storage_->metadata; }
 
-void Graph::set_name(Value value, std::string name) {
-  storage_->values.at(value.id()).name = std::move(name);
-}
+void Graph::set_name(Value value, std::string name) { storage_->of(value).name = std::move(name); }
 
 void Graph::set_backend(Node node, std::string backend) {
   storage_->nodes.at(node.id()).backend = std::move(backend);
@@ -77,23 +89,21 @@ Value Graph::add_value(Descriptor descriptor, std::string name) {
 Value Graph::add_input(std::string name, Type type) {
   require(std::ranges::find(inputs(), name, &Value::name) == inputs().end(),
           "there is already an input \"{}\"", name);
-  require(type.rank() <= max_rank, "input \"{}\" is {}, but a tensor may have at most {} axes",
-          name, type, max_rank);
-  for (const Dim& dim : type.shape) {
-    require(!dim.is_constant() || dim.value() >= 0, "input \"{}\" is {}, with a negative extent",
-            name, type);
-  }
+  check_input_type(name, type);
   return storage_->inputs.emplace_back(add_value({std::move(type)}, std::move(name)));
 }
 
 Value Graph::add_constant(Tensor contents, std::string name) {
   require(static_cast<bool>(contents), "a constant needs a tensor");
   Type type = Type::of(contents);
-  return add_value({std::move(type), std::move(contents)}, std::move(name));
+  const Value value = add_value({std::move(type), std::move(contents)}, std::move(name));
+  value.data_->role = Role::constant;
+  return value;
 }
 
 void Graph::add_output(std::string name, Value value) {
   require(static_cast<bool>(value), "output \"{}\" needs a value", name);
+  storage_->require_live(value);
   value.data_->graph_outputs.push_back(outputs().size());
   storage_->outputs.push_back({std::move(name), value});
 }
@@ -122,6 +132,7 @@ Node Graph::add_node(Op op, std::span<const Value> inputs, std::string name, Nod
     require(
         !input || (input.id() < value_id_limit() && &storage_->values[input.id()] == input.data_),
         "node \"{}\" ({}): an input belongs to another graph", name, op.name());
+    if (input) storage_->require_live(input);
   }
   std::vector<Descriptor> outputs = infer_outputs(op, inputs, name);
 
@@ -133,12 +144,21 @@ Node Graph::add_node(Op op, std::span<const Value> inputs, std::string name, Nod
                .op = std::move(op),
                .inputs = {inputs.begin(), inputs.end()}});
   const Node node(&data);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    data.use_positions.push_back(inputs[i] ? inputs[i].uses().size() : 0);
-    if (inputs[i]) inputs[i].data_->uses.push_back({node, i});
+  data.first_edge = std::exchange(storage_->edge_count, storage_->edge_count + inputs.size());
+  data.use_positions.resize(inputs.size());
+  for (const Value input : inputs) data.level = std::max(data.level, Storage::level_of(input));
+  if (place) {
+    data.level = std::max(data.level, place.data_->level);
+    data.origins = {place};
+    place.data_->has_successor = true;
+  } else {
+    ++data.level;
+    data.sources = {data.name};
   }
+  for (size_t i = 0; i < inputs.size(); ++i) Storage::link({node, i}, inputs[i]);
   for (Descriptor& output : outputs) {
     data.outputs.push_back(add_value(std::move(output), {}));
+    data.outputs.back().data_->role = Role::result;
     data.outputs.back().data_->producer = node;
   }
   return node;
@@ -185,29 +205,48 @@ std::vector<Node> Graph::nodes() const {
   return order;
 }
 
+Value Graph::find(std::string_view name) const {
+  Value of_node;
+  for (ValueData& data : storage_->values) {
+    const Node node = data.producer;
+    if (node ? node.is_removed() : data.role == Role::constant && !data.descriptor.constant)
+      continue;
+    if (data.name == name) return Value(&data);
+    if (node && node.name() == name) of_node = node.output();
+  }
+  require(static_cast<bool>(of_node), "there is no value or node \"{}\"", name);
+  return of_node;
+}
+
 void Graph::replace(Value from, Value to) {
+  storage_->of(from);
+  storage_->of(to);
   if (from == to) return;
+  if (!is_unused(from)) storage_->require_live(to);
   require(from.dtype() == to.dtype() && may_equal(from.shape(), to.shape()),
           "cannot replace {} by {}", from.type(), to.type());
-  for (const Use& use : std::exchange(from.data_->uses, {})) {
-    use.node.data_->inputs[use.input] = to;
-    use.node.data_->use_positions[use.input] = to.uses().size();
-    to.data_->uses.push_back(use);
+  if (storage_->depends_on(to, from)) {
+    fail("{} would depend on itself: it reads the value that it is to replace", to.producer());
   }
+  for (const Use& use : std::exchange(from.data_->uses, {})) Storage::link(use, to);
   for (const size_t position : std::exchange(from.data_->graph_outputs, {})) {
     storage_->outputs[position].value = to;
     to.data_->graph_outputs.push_back(position);
   }
   if (to.name().empty()) to.data_->name = from.name();
-  release(from);
+  if (from.data_->role == Role::constant && to.data_->role == Role::constant) {
+    storage_->copy_source(*storage_, from, to);
+  }
+  release(from, to.producer());
 }
 
 void Graph::remove_unused() {
   for (ValueData& data : storage_->values) release(Value(&data));
 }
 
-// Removes whatever served only this value, if nothing uses it.
-void Graph::release(Value value) {
+// Removes whatever served only this value, if nothing uses it. A newer `heir` has taken over
+// the work of the removed nodes that have no successor of their own.
+void Graph::release(Value value, Node heir) {
   for (std::vector<Value> pending{value}; !pending.empty();) {
     const Value next = pending.back();
     pending.pop_back();
@@ -218,12 +257,10 @@ void Graph::release(Value value) {
 
     NodeData& data = storage_->nodes.at(node.id());
     data.removed = true;
+    if (heir && heir.id() > data.id && !data.has_successor) heir.data_->origins.push_back(node);
     for (size_t i = 0; i < data.inputs.size(); ++i) {
       if (!data.inputs[i]) continue;
-      std::vector<Use>& uses = data.inputs[i].data_->uses;
-      const Use moved = uses[data.use_positions[i]] = uses.back();
-      moved.node.data_->use_positions[moved.input] = data.use_positions[i];
-      uses.pop_back();
+      Storage::unlink({node, i});
       pending.push_back(data.inputs[i]);
     }
   }
@@ -232,11 +269,15 @@ void Graph::release(Value value) {
 std::vector<Value> Graph::splice(const Graph& other, std::span<const Value> inputs) {
   require(inputs.size() == other.inputs().size(), "the graph takes {} inputs, but {} were given",
           other.inputs().size(), inputs.size());
+  other.validate();
   std::vector<Value> copies(other.value_id_limit());
   for (size_t i = 0; i < inputs.size(); ++i) copies[other.inputs()[i].id()] = inputs[i];
   const auto copy_of = [&](Value value) {
     if (!value) return value;
-    if (!copies[value.id()]) copies[value.id()] = add_constant(value.constant(), value.name());
+    if (!copies[value.id()]) {
+      copies[value.id()] = add_constant(value.constant(), value.name());
+      storage_->copy_source(*other.storage_, value, copies[value.id()]);
+    }
     return copies[value.id()];
   };
 
@@ -245,6 +286,7 @@ std::vector<Value> Graph::splice(const Graph& other, std::span<const Value> inpu
     std::ranges::transform(node.inputs(), arguments.begin(), copy_of);
     const Node copy = add_node(node.op(), arguments, node.name(), {});
     set_backend(copy, node.backend());
+    copy.data_->sources = node.sources();
     for (size_t i = 0; i < node.outputs().size(); ++i) {
       copies[node.output(i).id()] = copy.output(i);
       set_name(copy.output(i), node.output(i).name());

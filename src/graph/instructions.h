@@ -35,7 +35,4 @@ std::vector<Instruction> flatten(const Expression& expression, std::span<const D
 /// and does not allocate.
 void evaluate(std::span<const Instruction> instructions, InTensors in, Tensor& out);
 
-/// "%0=x0 %1=0 %2=maximum(%0,%1)"
-std::string to_string(const Expression& expression);
-
 }  // namespace whimbrel

@@ -5,16 +5,14 @@
 #include "core/check.h"
 #include "graph/elements.h"
 #include "graph/instructions.h"
+#include "whimbrel/validate.h"
 
 namespace whimbrel {
 namespace {
 
 void check_inputs(const Op& op, const Inputs& in) {
   const Traits& traits = op.traits();
-  require(in.size() >= traits.min_inputs, "expected at least {} inputs, but found {}",
-          traits.min_inputs, in.size());
-  require(in.size() <= traits.max_inputs, "expected at most {} inputs, but found {}",
-          traits.max_inputs, in.size());
+  validate_count(in.size(), traits.min_inputs, traits.max_inputs, "inputs");
   for (size_t i = 0; i < in.size(); ++i) {
     const bool optional = i >= traits.min_inputs && traits.max_inputs != any_number;
     require(in.has(i) || optional, "input {} is missing", i);
@@ -93,6 +91,7 @@ std::vector<Descriptor> Op::infer(const Inputs& in) const {
     check_output(type);
     outputs.push_back({std::move(type)});
   }
+  validate_count(outputs.size(), output_count(), output_count(), "outputs");
   if (!std::ranges::all_of(outputs, is_followed, &Descriptor::type)) return outputs;
 
   const auto is_constant = [](const Descriptor& input) {

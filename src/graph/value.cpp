@@ -1,5 +1,9 @@
 #include "whimbrel/value.h"
 
+#include <algorithm>
+#include <map>
+#include <set>
+
 #include "core/check.h"
 #include "graph/storage.h"
 
@@ -23,6 +27,26 @@ std::span<const Value> Node::inputs() const { return data_->inputs; }
 std::span<const Value> Node::outputs() const { return data_->outputs; }
 const std::string& Node::backend() const { return data_->backend; }
 bool Node::is_removed() const { return data_->removed; }
+
+std::vector<std::string> Node::sources() const {
+  if (data_->origins.empty()) return data_->sources;
+  std::map<size_t, Node> ancestry;  // by id, which is the order of the original nodes
+  for (std::vector<Node> pending{*this}; !pending.empty();) {
+    const Node next = pending.back();
+    pending.pop_back();
+    if (!ancestry.emplace(next.id(), next).second) continue;
+    pending.insert(pending.end(), next.data_->origins.begin(), next.data_->origins.end());
+  }
+  std::vector<std::string> names;
+  std::set<std::string_view> seen;
+  for (const auto& [id, node] : ancestry) {
+    std::ranges::copy_if(node.data_->sources, std::back_inserter(names),
+                         [&](const std::string& name) { return seen.insert(name).second; });
+  }
+  return names;
+}
+
+size_t Use::id() const { return node.data_->first_edge + input; }
 
 std::string to_string(Node node) {
   return fmt::format("node \"{}\" ({})", node.name(), node.op().name());

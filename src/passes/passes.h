@@ -2,11 +2,21 @@
 
 // Rewrites that hold on any device. Each fires only on what it can prove.
 
+#include <span>
+#include <string>
+#include <vector>
+
 #include "whimbrel/graph.h"
 
 namespace whimbrel {
 
-/// Runs them all, inside subgraphs too.
-void simplify(Graph& graph);
+/// Runs all but the disabled ones, inside subgraphs too.
+void simplify(Graph& graph, std::span<const std::string> disabled = {});
+
+std::vector<std::string> rewrite_names();
+
+// Like those in rewrites.h.
+bool fold_pad_into_pool(Graph& graph);
+bool remove_broadcasts(Graph& graph);
 
 }  // namespace whimbrel

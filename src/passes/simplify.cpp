@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <memory>
 
@@ -7,34 +8,40 @@
 namespace whimbrel {
 namespace {
 
+struct Rewrite {
+  std::string_view name;
+  bool (*run)(Graph&);
+};
+
 // Folding comes before recognition, because a ShapeOf that reads an intermediate result blocks a
 // pattern. Transposes merge before views do, which would hide the Reshapes around them.
-constexpr std::array rewrites{
-    remove_duplicates,      //
-    fold_constants,         //
-    fold_shapes,            //
-    inline_branches,        //
-    remove_no_ops,          //
-    merge_transposes,       //
-    merge_views,            //
-    recognize_activations,  //
-    recognize_layer_norm,   //
-    recognize_attention,    //
-    fold_pad_into_conv,     //
-    fold_scale_into_conv,
-};
+constexpr auto rewrites = std::to_array<Rewrite>({
+    {"remove_duplicates", remove_duplicates},
+    {"fold_constants", fold_constants},
+    {"fold_shapes", fold_shapes},
+    {"inline_branches", inline_branches},
+    {"remove_no_ops", remove_no_ops},
+    {"merge_transposes", merge_transposes},
+    {"merge_views", merge_views},
+    {"recognize_activations", recognize_activations},
+    {"recognize_layer_norm", recognize_layer_norm},
+    {"recognize_attention", recognize_attention},
+    {"fold_pad_into_conv", fold_pad_into_conv},
+    {"fold_pad_into_pool", fold_pad_into_pool},
+    {"fold_scale_into_conv", fold_scale_into_conv},
+    {"remove_broadcasts", remove_broadcasts},
+});
 
 // One rewrite can make work for an earlier one. Real models settle in three or four rounds, and the
 // bound keeps the time linear for all others.
 constexpr int max_rounds = 8;
 
-Subgraph simplified(const Subgraph& original) {
-  auto copy = std::make_shared<Graph>(*original);
-  simplify(*copy);
-  return copy;
-}
-
-void simplify_subgraphs(Graph& graph) {
+void simplify_subgraphs(Graph& graph, std::span<const std::string> disabled) {
+  const auto simplified = [&](const Subgraph& original) -> Subgraph {
+    auto copy = std::make_shared<Graph>(*original);
+    simplify(*copy, disabled);
+    return copy;
+  };
   for (const Node node : graph.nodes()) {
     if (node.is_removed() || node.op().subgraphs().empty()) continue;
     const Node copy = Builder(graph, node)
@@ -46,14 +53,21 @@ void simplify_subgraphs(Graph& graph) {
 
 }  // namespace
 
-void simplify(Graph& graph) {
+std::vector<std::string> rewrite_names() {
+  std::vector<std::string> names(rewrites.size());
+  std::ranges::transform(rewrites, names.begin(), &Rewrite::name);
+  return names;
+}
+
+void simplify(Graph& graph, std::span<const std::string> disabled) {
+  graph.fill_constants();
   graph.remove_unused();
-  simplify_subgraphs(graph);
+  simplify_subgraphs(graph, disabled);
   bool changed = true;
   for (int round = 0; changed && round < max_rounds; ++round) {
     changed = false;
-    for (const auto rewrite : rewrites) {
-      if (!rewrite(graph)) continue;
+    for (const Rewrite& rewrite : rewrites) {
+      if (std::ranges::count(disabled, rewrite.name) > 0 || !rewrite.run(graph)) continue;
       graph.remove_unused();
       changed = true;
     }

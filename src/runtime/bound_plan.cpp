@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "core/text.h"
-#include "runtime/run_step.h"
 #include "runtime/transfer.h"
 
 namespace whimbrel {
@@ -19,13 +17,7 @@ Tensor view(const Operand& operand, Buffer& buffer, size_t offset) {
 }
 
 Tensor view(const Operand& operand, const Tensor& storage) {
-  return view(operand, *storage.buffer(), storage.offset());
-}
-
-std::string show(std::span<const Operand> operands) {
-  return join(operands, " ", [](const Operand& operand) {
-    return fmt::format("{}{}", operand.dtype, operand.shape);
-  });
+  return view(operand, *storage.buffer(), storage.offset() + operand.offset);
 }
 
 }  // namespace
@@ -62,11 +54,15 @@ void BoundPlan::run(std::span<const Datum> values, Workspace& workspace) {
     Tensor* first = &tensors_[planned.first_operand];
     const Call call{
         {first, inputs}, {first + inputs, outputs}, first[inputs + outputs], workspace.threads()};
-    run_step(
-        *planned.step, workspace.timings, [&] { planned.task->run(call); },
+    workspace.observer.run(
+        *planned.step,
         [&] {
-          const std::span operands = std::span(plan_->operands).subspan(planned.first_operand);
-          return show(operands.first(inputs)) + " -> " + show(operands.subspan(inputs, outputs));
+          if (planned.task) planned.task->run(call);
+        },
+        [&] {
+          workspace.observer.report(*planned.step,
+                                    std::span(plan_->operands).subspan(planned.first_operand),
+                                    call.out, !planned.task);
         });
   }
 

@@ -19,10 +19,10 @@ class BoundPlan {
 
   /// `values` holds the segment's inputs, and a tensor for each of its exports, by slot.
   void run(std::span<const Datum> values, Workspace& workspace);
-
- private:
+  /// `run` does this whenever it is needed.
   void bind_arenas(Workspace& workspace);
 
+ private:
   std::shared_ptr<const Plan> plan_;
   std::vector<Tensor> tensors_;   // one for each operand; they own nothing
   std::vector<size_t> in_frame_;  // the operands that change with every run

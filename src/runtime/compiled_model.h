@@ -8,6 +8,7 @@
 #include "core/thread_pool.h"
 #include "runtime/interface.h"
 #include "runtime/program.h"
+#include "runtime/workloads.h"
 
 namespace whimbrel {
 
@@ -19,7 +20,7 @@ class CompiledModel {
         metadata(graph.metadata()),
         interface(graph),
         backends(std::move(backends)),
-        program(compile_program(std::move(graph), this->backends)),
+        program(with_workload_ids(compile_program(std::move(graph), this->backends))),
         threads(thread_count) {}
 
   const std::string source;

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "runtime/control_flow.h"
-#include "runtime/run_step.h"
 
 namespace whimbrel {
 namespace {
@@ -49,6 +48,17 @@ Frame::Frame(const Program& program)
   }
 }
 
+void Frame::offer(size_t output, const Tensor& buffer) {
+  if (!program_.may_alias[output]) values_[program_.outputs[output]] = buffer;
+}
+
+void Frame::prepare(Workspace& workspace) {
+  const std::unique_ptr<Frame, void (*)(Frame*)> forget(this,
+                                                        [](Frame* self) { self->forget_values(); });
+  if (segments_.empty() || program_.steps.front().is_dynamic()) return;
+  plan_for(program_.segments.front(), segments_.front()).bind_arenas(workspace);
+}
+
 void Frame::run(Workspace& workspace, std::span<Datum> outputs) {
   try {
     for (size_t i = 0; i < segments_.size(); ++i) {
@@ -76,7 +86,7 @@ Datum Frame::value_of(SlotId slot) const {
                                           : values_[slot];
 }
 
-void Frame::run_planned(const Segment& segment, SegmentState& state, Workspace& workspace) {
+BoundPlan& Frame::plan_for(const Segment& segment, SegmentState& state) {
   std::vector<BoundPlan>& plans = state.plans;
   auto found = std::ranges::find_if(
       plans, [&](const BoundPlan& bound) { return bound.plan().holds_for(values_); });
@@ -85,16 +95,21 @@ void Frame::run_planned(const Segment& segment, SegmentState& state, Workspace& 
     found = plans.emplace(plans.end(), segment.plans->get(program_, segment, values_));
   }
   std::rotate(plans.begin(), found, found + 1);
+  return plans.front();
+}
 
-  const Plan& plan = plans.front().plan();
+void Frame::run_planned(const Segment& segment, SegmentState& state, Workspace& workspace) {
+  BoundPlan& bound = plan_for(segment, state);
+  const Plan& plan = bound.plan();
   for (size_t i = 0; i < plan.exports.size(); ++i) {
     const Operand& operand = plan.operands[plan.exports[i].operand];
-    values_[plan.exports[i].slot] =
-        Tensor(operand.dtype, operand.shape,
-               recycle(state.buffers[i], operand.memory, byte_size(operand.dtype, operand.shape),
-                       workspace));
+    Datum& value = values_[plan.exports[i].slot];
+    if (value.is_tensor() && value.tensor().shape() == operand.shape) continue;  // it was offered
+    value = Tensor(operand.dtype, operand.shape,
+                   recycle(state.buffers[i], operand.memory,
+                           byte_size(operand.dtype, operand.shape), workspace));
   }
-  plans.front().run(values_, workspace);
+  bound.run(values_, workspace);
 }
 
 void Frame::run_dynamic(const Step& step, SegmentState& state, Workspace& workspace) {
@@ -106,7 +121,8 @@ void Frame::run_dynamic(const Step& step, SegmentState& state, Workspace& worksp
             step.outputs.size(), state.results.size());
   };
   if (step.branches.empty()) {
-    run_step(step, workspace.timings, compute, [] { return std::string(); });
+    workspace.observer.run(
+        step, compute, [&] { workspace.observer.report(step, state.arguments, state.results); });
   } else {
     within(
         [&] { return to_string(step); },

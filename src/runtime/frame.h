@@ -20,6 +20,13 @@ class Frame {
   /// Where the caller puts an input before `run`.
   Datum& input(size_t index) { return values_[program_.inputs[index]]; }
 
+  /// Has the next run compute an output straight into `buffer`, if it can.
+  void offer(size_t output, const Tensor& buffer);
+
+  /// Plans and binds the first segment for the inputs, and forgets them. Later ones have to wait
+  /// for its results.
+  void prepare(Workspace& workspace);
+
   /// The outputs share their buffers with nothing that is still in use. Afterwards the frame refers
   /// to no input, even if the run fails.
   void run(Workspace& workspace, std::span<Datum> outputs);
@@ -37,6 +44,7 @@ class Frame {
   };
 
   Datum value_of(SlotId slot) const;
+  BoundPlan& plan_for(const Segment& segment, SegmentState& state);
   void run_planned(const Segment& segment, SegmentState& state, Workspace& workspace);
   void run_dynamic(const Step& step, SegmentState& state, Workspace& workspace);
   void forget_values();

@@ -6,7 +6,6 @@
 #include "core/text.h"
 
 namespace whimbrel {
-namespace {
 
 bool fits(const Tensor& tensor, const Type& type) {
   const auto may_be = [](const Dim& dim, int64_t extent) {
@@ -16,7 +15,14 @@ bool fits(const Tensor& tensor, const Type& type) {
          (!type.shape.is_ranked() || std::ranges::equal(type.shape, tensor.shape(), may_be));
 }
 
-}  // namespace
+size_t position_of(std::span<const Port> ports, std::string_view name, std::string_view what) {
+  const auto port = std::ranges::find(ports, name, &Port::name);
+  if (port == ports.end()) {
+    fail("there is no {} \"{}\"; there are {}", what, name,
+         join(ports, ", ", std::mem_fn(&Port::name)));
+  }
+  return port - ports.begin();
+}
 
 Interface::Interface(const Graph& graph) {
   std::map<std::string, Axis> first_use;
@@ -25,6 +31,12 @@ Interface::Interface(const Graph& graph) {
     all_inputs_.push_back({input.name(), input.type()});
     if (std::ranges::count(graph.states(), input.name(), &State::input) == 0) {
       inputs.push_back(all_inputs_.back());
+      const Accessor* source = graph.accessor(input);
+      // A rewrite may have led an output, with its sink, to this input.
+      const auto is_its_sink = [&](const GraphOutput& output) { return &output.sink == source; };
+      const bool has_source =
+          source != nullptr && std::ranges::none_of(graph.outputs(), is_its_sink);
+      input_bindings.push_back({.accessor = has_source ? *source : Accessor()});
     }
     for (size_t axis = 0; axis < input.shape().rank() && input.type().is_tensor(); ++axis) {
       if (!input.shape()[axis].is_symbol()) continue;
@@ -38,6 +50,7 @@ Interface::Interface(const Graph& graph) {
     const auto state = std::ranges::find(graph.states(), output.name, &State::output);
     if (state == graph.states().end()) {
       outputs.push_back({output.name, output.value.type()});
+      output_bindings.push_back({.accessor = output.sink});
       output_positions.push_back(position);
     } else {
       const size_t input =

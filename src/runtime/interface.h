@@ -10,6 +10,12 @@
 
 namespace whimbrel {
 
+/// Whether the tensor may be a value of this type.
+bool fits(const Tensor& tensor, const Type& type);
+
+/// An error if there is none of this name. `what` is "input" or "output".
+size_t position_of(std::span<const Port> ports, std::string_view name, std::string_view what);
+
 /// What a model takes and gives, and the checks on what a caller brings.
 class Interface {
  public:
@@ -28,6 +34,8 @@ class Interface {
 
   std::vector<Port> inputs;  // without state, here and below
   std::vector<Port> outputs;
+  std::vector<Binding> input_bindings;  // as each context starts with them
+  std::vector<Binding> output_bindings;
   std::vector<size_t> output_positions;
   std::vector<StateLink> states;
 

@@ -75,7 +75,11 @@ class Placer {
 
 void place(Graph& graph, Backends backends) {
   Placer(graph, backends).run();
-  for (const auto& backend : backends) backend->rewrite(graph);
+  for (const auto& backend : backends) {
+    for (const NamedPass& pass : backend->passes()) {
+      if (std::ranges::count(backend->disabled_passes, pass.name) == 0) pass.run(graph);
+    }
+  }
   graph.remove_unused();
 }
 

@@ -1,14 +1,17 @@
 // Planning infers the segment again with concrete shapes. What follows from shapes alone is
-// computed now; views share their input's place; the rest gets tasks and places in the arena.
+// computed now; views share their input's place, and so do contiguous parts of a Concat, Split or
+// Slice; the rest gets tasks and places in the arena.
 
 #include "runtime/plan.h"
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "core/check.h"
 #include "runtime/arena_layout.h"
+#include "runtime/contiguous_parts.h"
 #include "runtime/program.h"
 
 namespace whimbrel {
@@ -23,11 +26,29 @@ constexpr size_t max_planned_bytes = size_t{1} << 20;
 struct Entry {
   Descriptor descriptor;
   Operand operand;
-  Entry* owner = this;  // of its storage: another entry, for a view
+  Entry* parent = nullptr;  // for a view: the entry in whose storage it lies
+  size_t offset = 0;        // in the parent
   size_t last_read = 0;
   bool is_live = false;  // holds a block of the arena
 
   size_t bytes() const { return byte_size(operand.dtype, operand.shape); }
+
+  // The entry that holds the storage. It becomes the parent, so that `offset` counts from it.
+  Entry& owner() {
+    for (; parent != nullptr && parent->parent != nullptr; parent = parent->parent) {
+      offset += parent->offset;
+    }
+    return parent != nullptr ? *parent : *this;
+  }
+
+  bool fills_its_owner() { return bytes() == owner().bytes(); }
+
+  void become_view_of(Entry& whole, size_t start) {
+    parent = &whole;
+    offset = start;
+    Entry& holder = owner();
+    holder.last_read = std::max(holder.last_read, last_read);
+  }
 };
 
 class Planner {
@@ -123,24 +144,50 @@ class Planner {
     if (place == Place::constant || std::ranges::all_of(types, is_empty)) return;
 
     std::unique_ptr<Task> task;
-    if (step.workload) task = step.workload->plan({step.op, Inputs(inputs), types});
-    if (!task || task->is_view) {
-      entry(step.outputs[0]).owner = entry(step.inputs[0]).owner;
-      return;
+    if (!share_storage(step, Inputs(inputs), types)) {
+      if (step.workload) task = step.workload->plan({step.op, Inputs(inputs), types});
+      if (!task || task->is_view)
+        return entry(step.outputs[0]).become_view_of(entry(step.inputs[0]), 0);
     }
     for (const SlotId slot : step.inputs) {
-      if (slot != no_slot) entry(slot).owner->last_read = plan_.steps.size();
+      if (slot != no_slot) entry(slot).owner().last_read = plan_.steps.size();
     }
     plan_.steps.push_back({&step, std::move(task)});
   }
 
+  // Makes all of a step's parts views of its whole, or none of them. A Concat's inputs are then
+  // computed where it would have copied them, so each must be all of a block of its own.
+  bool share_storage(const Step& step, const Inputs& in, std::span<const Type> out) {
+    if (step.memory != host_memory) return false;
+    if (const std::vector<size_t> offsets = offsets_in_input(step.op, in, out); !offsets.empty()) {
+      for (size_t i = 0; i < offsets.size(); ++i) {
+        entry(step.outputs[i]).become_view_of(entry(step.inputs[0]), offsets[i]);
+      }
+      return true;
+    }
+    const std::vector<size_t> offsets = offsets_in_output(step.op, in);
+    std::unordered_set<const Entry*> owners;
+    const auto can_move = [&](SlotId slot) {
+      Entry& part = entry(slot);
+      return part.owner().operand.place == Place::arena && part.fills_its_owner() &&
+             owners.insert(&part.owner()).second;
+    };
+    if (offsets.empty() || !std::ranges::all_of(step.inputs, can_move)) return false;
+    for (size_t i = 0; i < offsets.size(); ++i) {
+      entry(step.inputs[i]).owner().become_view_of(entry(step.outputs[0]), offsets[i]);
+    }
+    return true;
+  }
+
   // An export is computed straight into its own buffer, unless its storage is spoken for.
   void add_export(SlotId slot) {
-    Operand& storage = entry(slot).owner->operand;
-    const bool is_copied = storage.place != Place::arena;
-    if (!is_copied) {
-      storage.place = Place::frame;
-      storage.slot = slot;
+    Entry& owner = entry(slot).owner();
+    const bool is_copied = owner.operand.place != Place::arena || !entry(slot).fills_its_owner();
+    if (is_copied) {
+      owner.last_read = plan_.steps.size();
+    } else {
+      owner.operand.place = Place::frame;
+      owner.operand.slot = slot;
     }
     plan_.exports.push_back({.slot = slot, .is_copied = is_copied});
   }
@@ -153,13 +200,15 @@ class Planner {
   // An input whose block the first output may take over.
   Entry* overwritten_by(const PlannedStep& planned, size_t position) {
     const Step& step = *planned.step;
+    if (!planned.task || !entry(step.outputs[0]).fills_its_owner()) return nullptr;
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       if (step.inputs[i] == no_slot || !planned.task->overwritable.contains(i)) continue;
-      Entry* owner = entry(step.inputs[i]).owner;
+      Entry* owner = &entry(step.inputs[i]).owner();
       const auto shares_it = [&](SlotId slot) {
-        return slot != no_slot && entry(slot).owner == owner;
+        return slot != no_slot && &entry(slot).owner() == owner;
       };
       if (owner->is_live && owner->last_read == position &&
+          entry(step.inputs[i]).fills_its_owner() &&
           owner->bytes() == entry(step.outputs[0]).bytes() &&
           std::ranges::count_if(step.inputs, shares_it) == 1) {
         return owner;
@@ -172,15 +221,15 @@ class Planner {
     PlannedStep& planned = plan_.steps[position];
     const Step& step = *planned.step;
     for (const SlotId slot : step.outputs) {
-      Entry& output = entry(slot);
-      if (output.operand.place != Place::arena) continue;
+      Entry& output = entry(slot).owner();
+      if (output.operand.place != Place::arena || output.is_live) continue;
       Entry* reused = slot == step.outputs[0] ? overwritten_by(planned, position) : nullptr;
       output.operand.offset = reused != nullptr ? reused->operand.offset
                                                 : arena(output.operand.memory).take(output.bytes());
       output.is_live = true;
       if (reused != nullptr) reused->is_live = false;
     }
-    const size_t scratch_bytes = planned.task->scratch_bytes;
+    const size_t scratch_bytes = planned.task ? planned.task->scratch_bytes : 0;
     const size_t scratch_offset = arena(step.memory).take(scratch_bytes);
     arena(step.memory).give_back(scratch_offset, scratch_bytes);
 
@@ -192,7 +241,7 @@ class Planner {
           continue;
         }
         add_operand(entry(slot));
-        Entry& owner = *entry(slot).owner;
+        Entry& owner = entry(slot).owner();
         if (owner.last_read <= position && std::exchange(owner.is_live, false)) {
           arena(owner.operand.memory).give_back(owner.operand.offset, owner.bytes());
         }
@@ -204,8 +253,9 @@ class Planner {
                               .offset = scratch_offset});
   }
 
-  size_t add_operand(const Entry& of) {
-    Operand& operand = plan_.operands.emplace_back(of.owner->operand);
+  size_t add_operand(Entry& of) {
+    Operand& operand = plan_.operands.emplace_back(of.owner().operand);
+    operand.offset += of.offset;
     operand.shape = of.operand.shape;
     if (operand.place == Place::arena) arena(operand.memory);
     return plan_.operands.size() - 1;

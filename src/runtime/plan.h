@@ -26,9 +26,9 @@ inline constexpr size_t host_memory = 0;
 struct Operand {
   enum class Place : uint8_t {
     nowhere,   // left out, or taken in by the workload
-    constant,  // in `contents`
+    constant,  // at `offset` in `contents`
     arena,     // at `offset` in the arena of `memory`
-    frame,     // in the buffer that `slot` has during the run: a segment's input or export
+    frame,     // at `offset` in what `slot` holds during the run: a segment's input or export
   };
 
   Place place = Place::nowhere;
@@ -42,8 +42,8 @@ struct Operand {
 
 struct PlannedStep {
   const Step* step = nullptr;
-  std::unique_ptr<Task> task;
-  size_t first_operand = 0;  // its inputs, then its outputs, then its scratch memory
+  std::unique_ptr<Task> task;  // none if its parts are views of its whole
+  size_t first_operand = 0;    // its inputs, then its outputs, then its scratch memory
 };
 
 struct Export {

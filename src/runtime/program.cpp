@@ -26,7 +26,7 @@ class Lowering {
   Lowering(const Graph& graph, Backends backends)
       : backends_(backends), slot_of_(graph.value_id_limit(), no_slot) {
     for (const Value input : graph.inputs()) {
-      program_.inputs.push_back(slot_of_[input.id()] = add_slot({{input.type()}}));
+      program_.inputs.push_back(slot_of_[input.id()] = add_slot({{input.type()}}, input));
     }
     for (const Node node : graph.nodes()) add_step(node);
     std::set<SlotId> seen;
@@ -42,14 +42,15 @@ class Lowering {
   Program take() { return std::move(program_); }
 
  private:
-  SlotId add_slot(Slot slot) {
+  SlotId add_slot(Slot slot, Value value = {}) {
+    if (value) slot.name = value.name();
     program_.slots.push_back(std::move(slot));
     return program_.slots.size() - 1;
   }
 
   SlotId slot_of(Value value) {
     SlotId& slot = slot_of_[value.id()];
-    if (slot == no_slot) slot = add_slot({value.descriptor(), host_memory, true, true});
+    if (slot == no_slot) slot = add_slot({value.descriptor(), host_memory, true, true}, value);
     return slot;
   }
 
@@ -87,6 +88,7 @@ class Lowering {
     const std::string main_op(fused != nullptr ? fused->op.name() : op.name());
     Step step{.placement = {node.name(), main_op, node.backend(), {}},
               .op = op,
+              .sources = node.sources(),
               .memory = memory_of(node)};
     const bool reads_only_shapes = op.traits().reads_only_shapes;
     bool from_shapes =
@@ -101,7 +103,7 @@ class Lowering {
       step.inputs.push_back(slot);
     }
     for (const Value output : node.outputs()) {
-      slot_of_[output.id()] = add_slot({{output.type()}, step.memory, false, from_shapes});
+      slot_of_[output.id()] = add_slot({{output.type()}, step.memory, false, from_shapes}, output);
       step.outputs.push_back(slot_of_[output.id()]);
     }
     program_.steps.push_back(std::move(step));
@@ -176,6 +178,7 @@ void upload_constants(Program& program, Backends backends) {
 }  // namespace
 
 Program compile_program(Graph graph, Backends backends) {
+  graph.fill_constants();
   graph.remove_unused();
   place(graph, backends);
   Program program = Lowering(graph, backends).take();

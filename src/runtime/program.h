@@ -25,11 +25,13 @@ struct Slot {
   bool is_constant = false;
   bool from_shapes = false;     // follows from shapes and constants alone
   bool decides_shapes = false;  // a plan depends on its contents
+  std::string name{};
 };
 
 struct Step {
   Placement placement;
   Op op;
+  std::vector<std::string> sources{};
   std::vector<SlotId> inputs{};
   std::vector<SlotId> outputs{};
   size_t memory = host_memory;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/thread_pool.h"
+#include "runtime/observer.h"
 #include "runtime/placement.h"
 #include "whimbrel/model.h"
 
@@ -23,13 +24,13 @@ class Workspace {
   /// Grows the arenas to at least these sizes.
   void reserve(std::span<const size_t> bytes);
   Buffer& arena(size_t memory) const { return *arenas_[memory]; }
+  size_t bytes() const;
   /// Changes whenever an arena moves.
   size_t generation() const { return generation_; }
 
   ThreadPool& threads() const { return threads_; }
 
-  /// Where the times of steps go, if they are wanted.
-  std::vector<Timing>* timings = nullptr;
+  Observer observer;
 
  private:
   Backends backends_;

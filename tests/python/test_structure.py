@@ -8,8 +8,8 @@ ROOT = Path(__file__).parents[2]
 LAYERS = ["core", "graph", "ops", "formats", "passes", "backends", "runtime"]
 # The layer of each public header. Those under ops/ are of that layer.
 PUBLIC = {
-    "core": "buffer datum dim dtype error export extents tensor type version",
-    "graph": "expression field graph op op_holder value",
+    "core": "accessor buffer datum dim dtype error export extents tensor type version",
+    "graph": "expression field graph op op_holder validate value",
     "ops": "operators",
     "formats": "chain npy read",
     "runtime": "model whimbrel",

@@ -1,0 +1,212 @@
+// Edits of a graph that stands. One that a node refuses is undone.
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/check.h"
+#include "graph/storage.h"
+
+namespace whimbrel {
+namespace {
+
+// The nodes and all that read from them, each after those that it reads from.
+std::vector<Node> downstream(std::span<const Use> readers) {
+  std::vector<Node> order;
+  std::set<size_t> seen;
+  std::vector<std::pair<Node, bool>> stack;  // true once the node's own readers are listed
+  for (const Use& use : readers) stack.emplace_back(use.node, false);
+  while (!stack.empty()) {
+    const auto [node, is_done] = stack.back();
+    stack.pop_back();
+    if (is_done) order.push_back(node);
+    if (is_done || !seen.insert(node.id()).second) continue;
+    stack.emplace_back(node, true);
+    for (const Value output : node.outputs()) {
+      for (const Use& use : output.uses()) stack.emplace_back(use.node, false);
+    }
+  }
+  std::ranges::reverse(order);
+  return order;
+}
+
+}  // namespace
+
+ValueData& Graph::Storage::of(Value value) {
+  require(value && value.id() < values.size() && &values[value.id()] == value.data_,
+          "the value does not belong to this graph");
+  return *value.data_;
+}
+
+NodeData& Graph::Storage::of(Use edge) {
+  const Node node = edge.node;
+  require(node && node.id() < nodes.size() && &nodes[node.id()] == node.data_ && !node.is_removed(),
+          "the edge does not belong to this graph");
+  require(edge.input < node.inputs().size(), "{} has no input {}", node, edge.input);
+  return *node.data_;
+}
+
+void Graph::Storage::require_live(Value value) {
+  const ValueData& data = of(value);
+  require(data.role == Role::constant ? static_cast<bool>(data.descriptor.constant)
+                                      : !data.producer || !data.producer.is_removed(),
+          "\"{}\" {} was removed from the graph when nothing read it", data.name, value.type());
+}
+
+void Graph::Storage::link(Use edge, Value value) {
+  NodeData& node = *edge.node.data_;
+  node.inputs[edge.input] = value;
+  if (!value) return;
+  node.use_positions[edge.input] = value.uses().size();
+  value.data_->uses.push_back(edge);
+
+  const size_t level = level_of(value);
+  if (node.level >= level) return;
+  for (std::vector<Node> pending{edge.node}; !pending.empty();) {
+    NodeData& next = *pending.back().data_;
+    pending.pop_back();
+    if (next.level >= level) continue;
+    next.level = level;
+    for (const Value output : next.outputs) {
+      for (const Use& use : output.uses()) pending.push_back(use.node);
+    }
+  }
+}
+
+void Graph::Storage::unlink(Use edge) {
+  const NodeData& node = *edge.node.data_;
+  if (!node.inputs[edge.input]) return;
+  std::vector<Use>& uses = node.inputs[edge.input].data_->uses;
+  const size_t position = node.use_positions[edge.input];
+  const Use moved = uses[position] = uses.back();
+  moved.node.data_->use_positions[moved.input] = position;
+  uses.pop_back();
+}
+
+size_t Graph::Storage::level_of(Value value) {
+  return value && value.producer() ? value.producer().data_->level : 0;
+}
+
+bool Graph::Storage::depends_on(Value value, Value ancestor) {
+  const size_t search = ++searches;
+  for (std::vector<Value> pending{value}; !pending.empty();) {
+    const Value next = pending.back();
+    pending.pop_back();
+    if (next == ancestor) return true;
+    if (!next || !next.producer() || level_of(next) < level_of(ancestor)) continue;
+    NodeData& node = *next.producer().data_;
+    if (std::exchange(node.last_search, search) == search) continue;
+    pending.insert(pending.end(), node.inputs.begin(), node.inputs.end());
+  }
+  return false;
+}
+
+void Graph::infer_from(std::span<const Use> readers, const std::function<void()>& undo) {
+  std::vector<std::pair<Value, Descriptor>> before;
+  try {
+    for (const Node node : downstream(readers)) {
+      if (!node.data_->dangling.empty()) continue;
+      for (const Value output : node.outputs()) before.emplace_back(output, output.descriptor());
+      infer(node);
+    }
+  } catch (...) {
+    for (auto& [value, descriptor] : before) value.data_->descriptor = std::move(descriptor);
+    undo();
+    throw;
+  }
+}
+
+void Graph::describe(Value value, Descriptor descriptor) {
+  const auto swap = [&] { std::swap(value.data_->descriptor, descriptor); };
+  swap();
+  infer_from(value.uses(), swap);
+}
+
+void Graph::set_type(Value input, Type type) {
+  require(storage_->of(input).role == Role::input,
+          "only an input's type can be set: others follow from it, or from a constant's contents");
+  require(std::ranges::count(states(), input.name(), &State::input) == 0,
+          "input \"{}\" carries state", input.name());
+  check_input_type(input.name(), type);
+  describe(input, {std::move(type)});
+}
+
+void Graph::set_constant(Value constant, const Tensor& contents) {
+  require(storage_->of(constant).role == Role::constant, "\"{}\" is not a constant",
+          constant.name());
+  require(static_cast<bool>(contents), "a constant needs a tensor");
+  describe(constant, Descriptor::of(contents.buffer()->host() ? contents : contents.clone()));
+}
+
+void Graph::set_buffer(Value constant, std::shared_ptr<Buffer> buffer) {
+  const Tensor& old = storage_->of(constant).descriptor.constant;
+  require(old && old.dtype() != DType::string, "\"{}\" is not a constant of numbers",
+          constant.name());
+  require(buffer && buffer->size() == old.byte_size(),
+          "\"{}\" {} needs a buffer of {} bytes, but this has {}", constant.name(), constant.type(),
+          old.byte_size(), buffer ? buffer->size() : 0);
+  set_constant(constant, {old.dtype(), old.shape(), std::move(buffer)});
+}
+
+Tensor Graph::map(Value constant) {
+  require(storage_->of(constant).role == Role::constant && constant.constant(),
+          "\"{}\" is not a constant", constant.name());
+  require(!storage_->mapped.contains(constant.id()), "\"{}\" is already mapped", constant.name());
+  return storage_->mapped[constant.id()] = constant.constant().clone();
+}
+
+void Graph::unmap(Value constant) {
+  const auto entry = storage_->mapped.extract(storage_->of(constant).id);
+  require(!entry.empty(), "\"{}\" is not mapped", constant.name());
+  set_constant(constant, entry.mapped().clone());  // the caller still holds the mapped one
+}
+
+std::vector<Use> Graph::edges() const {
+  std::vector<Use> all;
+  for (const Node node : nodes()) {
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      if (node.input(i)) all.push_back({node, i});
+    }
+  }
+  return all;
+}
+
+void Graph::connect(Use edge, Value value) {
+  NodeData& node = storage_->of(edge);
+  storage_->require_live(value);
+  for (const Value output : node.outputs) {
+    require(!storage_->depends_on(value, output), "{} would depend on itself", edge.node);
+  }
+  const Value old = edge.value();
+  const std::vector<size_t> dangling = node.dangling;
+  const auto attach = [&](Value to) {
+    storage_->unlink(edge);
+    storage_->link(edge, to);
+  };
+  attach(value);
+  std::erase(node.dangling, edge.input);
+  infer_from({&edge, 1}, [&] {
+    attach(old);
+    node.dangling = dangling;
+  });
+}
+
+void Graph::disconnect(Use edge) {
+  NodeData& node = storage_->of(edge);
+  require(static_cast<bool>(edge.value()), "input {} of {} is not connected", edge.input,
+          edge.node);
+  storage_->unlink(edge);
+  storage_->link(edge, {});
+  node.dangling.push_back(edge.input);
+}
+
+void Graph::validate() const {
+  for (NodeData& node : storage_->nodes) {
+    if (node.removed || node.dangling.empty()) continue;
+    fail("input {} of {} is disconnected", node.dangling.front(), Node(&node));
+  }
+  if (storage_->mapped.empty()) return;
+  fail("\"{}\" is still mapped", storage_->values[storage_->mapped.begin()->first].name);
+}
+
+}  // namespace whimbrel
