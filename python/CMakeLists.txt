@@ -3,7 +3,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(whimbrel_python NB_SUPPRESS_WARNINGS arrays.cpp module.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+nanobind_add_module(whimbrel_python NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(whimbrel_python PRIVATE whimbrel)
 
 # The build folder holds a whole package, so that it can be imported without being installed.

@@ -16,8 +16,6 @@ namespace nb = nanobind;
 namespace whimbrel::python {
 namespace {
 
-nb::object helper(const char* name) { return nb::module_::import_("whimbrel._arrays").attr(name); }
-
 // Keeps an object's memory in place. The last tensor that uses it may die on any thread.
 struct View : Py_buffer {
   View() : Py_buffer{} {}
@@ -125,6 +123,13 @@ nb::object to_array(const Tensor& tensor) {
 }
 
 }  // namespace
+
+nb::object helper(const char* name) { return nb::module_::import_("whimbrel._arrays").attr(name); }
+
+Tensor to_buffer(nb::handle array) {
+  helper("require_buffer")(array);
+  return to_tensor(array, DType::f32);
+}
 
 Datum to_datum(nb::handle value, DType expected) {
   if (value.is_none()) return {};

@@ -14,7 +14,13 @@ namespace whimbrel::python {
 /// the type that a Python number takes.
 Datum to_datum(nanobind::handle value, DType expected);
 
+/// The array's own memory. An error if it is not writable, or would have to be copied.
+Tensor to_buffer(nanobind::handle array);
+
 nanobind::object to_python(const Datum& datum);
+
+/// A function of whimbrel._arrays.
+nanobind::object helper(const char* name);
 
 nanobind::object numpy_dtype(DType dtype);
 

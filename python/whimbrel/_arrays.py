@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from whimbrel._core import Error
+
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
     """The NumPy type for an element type such as "f32"."""
@@ -15,6 +17,24 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     if name in ("bool", "string"):
         return np.dtype(bool if name == "bool" else object)
     return np.dtype(f"{name[0]}{int(name[1:]) // 8}")
+
+
+def type_name(dtype: Any) -> str:
+    """The element type, such as "f32", for a NumPy type. A string already is one."""
+    if isinstance(dtype, str):
+        return dtype
+    known = np.dtype(dtype)
+    special = {"bfloat16": "bf16", "bool": "bool", "object": "string"}
+    return special.get(known.name, f"{known.kind}{8 * known.itemsize}")
+
+
+def require_buffer(array: object) -> None:
+    """Refuses what a run could not read and write where it lies."""
+    if isinstance(array, np.ndarray) and array.flags.carray and array.dtype.isnative:
+        return
+    error = Error("a buffer must be a contiguous, writable NumPy array")
+    error.code = "invalid"
+    raise error
 
 
 def contiguous(value: object, expected: str) -> NDArray[Any]:
