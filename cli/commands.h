@@ -31,6 +31,15 @@ struct Arguments {
 
   std::map<std::string, int64_t> dims;
   std::optional<int> runs;
+  std::optional<std::string> trace;
+  std::optional<std::string> html;
+
+  bool dot = false;
+  bool optimized = false;
+
+  std::vector<std::string> against{"reference"};
+  std::string against_precision = "f32";
+  double tolerance = 1e-4;
 };
 
 // Each gives the exit status.
@@ -38,5 +47,6 @@ int run(const Arguments& arguments);
 int inspect(const Arguments& arguments);
 int bench(const Arguments& arguments);
 int profile(const Arguments& arguments);
+int compare(const Arguments& arguments);
 
 }  // namespace whimbrel::cli

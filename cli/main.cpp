@@ -42,6 +42,18 @@ std::string check_chain(const std::string& spec) {
 
 CLI::Validator at_least(int least) { return CLI::Range(least, INT32_MAX).description(""); }
 
+CLI::Option* add_list(CLI::App& command, const std::string& flag, std::vector<std::string>& list,
+                      const std::string& help) {
+  return command.add_option(flag, list, help)
+      ->type_name("A,B")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+}
+
+void add_precision(CLI::App& command, const std::string& flag, std::string& precision) {
+  command.add_option(flag, precision, "Default: f32")->check(CLI::IsMember({"f32", "bf16", "f16"}));
+}
+
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help,
                       Arguments& arguments) {
   CLI::App& command = *app.add_subcommand(name, help);
@@ -53,14 +65,14 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
                   "to_tensor\"")
       ->type_name("SPEC")
       ->check(check_chain);
-  command.add_option("--backend", options.backends, "In order of preference (default: cpu)")
-      ->type_name("A,B")
-      ->delimiter(',')
-      ->allow_extra_args(false);
+  add_list(command, "--backend", options.backends, "In order of preference (default: cpu)");
   command.add_option("--threads", options.threads, "Default: as many as the process may use")
       ->check(at_least(0));
-  command.add_option("--precision", options.precision, "Default: f32")
-      ->check(CLI::IsMember({"f32", "bf16", "f16"}));
+  add_precision(command, "--precision", options.precision);
+  add_list(command, "--disable-pass", options.disabled_passes, "Rewrites to leave out");
+  command.add_option("--tensor", options.extra_outputs, "A value or node to add to the outputs")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
   command.add_flag("--json", arguments.json, "Print JSON");
   return command;
 }
@@ -85,12 +97,38 @@ void add_run_flags(CLI::App& command, Arguments& arguments) {
       ->type_name("DIR");
 }
 
-void add_timing_flags(CLI::App& command, Arguments& arguments) {
+void add_sample_flags(CLI::App& command, Arguments& arguments) {
   add_inputs(command, arguments)->expected(1)->allow_extra_args(false);
   add_pairs(command, "--dim", arguments.dims, "NAME=SIZE",
             "The size of an axis in inputs that are made up (default: 1)");
+}
+
+void add_timing_flags(CLI::App& command, Arguments& arguments) {
+  add_sample_flags(command, arguments);
   command.add_option("--runs", arguments.runs, "Default: for a second, and at least 10")
       ->check(at_least(1));
+}
+
+void add_inspect_flags(CLI::App& command, Arguments& arguments) {
+  add_sample_flags(command, arguments);
+  CLI::Option* dot = command.add_flag("--dot", arguments.dot, "Print the graph for Graphviz");
+  dot->excludes("--json");
+  command.add_flag("--optimized", arguments.optimized, "Draw it after the passes")->needs(dot);
+}
+
+void add_profile_flags(CLI::App& command, Arguments& arguments) {
+  add_timing_flags(command, arguments);
+  command.add_option("--trace", arguments.trace, "Write a trace for Perfetto")->type_name("FILE");
+  command.add_option("--html", arguments.html, "Write a report with a timeline and a roofline")
+      ->type_name("FILE");
+}
+
+void add_compare_flags(CLI::App& command, Arguments& arguments) {
+  add_sample_flags(command, arguments);
+  add_list(command, "--against", arguments.against, "The other back ends (default: reference)");
+  add_precision(command, "--against-precision", arguments.against_precision);
+  command.add_option("--tolerance", arguments.tolerance, "Relative L2 distance (default: 1e-4)")
+      ->check(CLI::NonNegativeNumber.description(""));
 }
 
 int dispatch(int argc, char** argv) {
@@ -99,9 +137,12 @@ int dispatch(int argc, char** argv) {
   app.set_version_flag("--version", "whimbrel " + std::string(version));
   app.require_subcommand(1);
   add_run_flags(add_command(app, "run", "Run a model on pictures or arrays", arguments), arguments);
-  add_command(app, "inspect", "Show a model's inputs, outputs and operators", arguments);
+  add_inspect_flags(add_command(app, "inspect", "Show what a model holds and costs", arguments),
+                    arguments);
   add_timing_flags(add_command(app, "bench", "Time a model", arguments), arguments);
-  add_timing_flags(add_command(app, "profile", "Time each part of a model", arguments), arguments);
+  add_profile_flags(add_command(app, "profile", "Time each part of a model", arguments), arguments);
+  add_compare_flags(add_command(app, "compare", "Find where two back ends part", arguments),
+                    arguments);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -109,6 +150,7 @@ int dispatch(int argc, char** argv) {
   }
   if (app.got_subcommand("run")) return run(arguments);
   if (app.got_subcommand("inspect")) return inspect(arguments);
+  if (app.got_subcommand("compare")) return compare(arguments);
   return app.got_subcommand("bench") ? bench(arguments) : profile(arguments);
 }
 

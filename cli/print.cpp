@@ -33,9 +33,11 @@ void print_table(std::string_view alignment, const std::vector<Row>& rows) {
 
 void print_line(std::string_view text) { fmt::print("{}\n", printable(text)); }
 
-void print_json(const Json& json) {
-  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+std::string to_text(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
+
+void print_json(const Json& json) { fmt::print("{}", to_text(json)); }
 
 void print_error(std::string_view message) {
   std::fflush(stdout);

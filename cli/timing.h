@@ -1,6 +1,6 @@
 #pragma once
 
-// What `bench` and `profile` share.
+// What the commands that make up inputs share.
 
 #include <functional>
 #include <vector>
