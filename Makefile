@@ -44,4 +44,5 @@ bench: build models
 
 check-full: test lint models
 	$(BENCH_PYTHON) bench/export_models.py --folder $(MODELS)/torchscript --exporter torchscript
+	$(BENCH_PYTHON) bench/export_hub_models.py --folder $(MODELS)/hub
 	WHIMBREL_MODELS=$(MODELS) $(PYTEST) -m full

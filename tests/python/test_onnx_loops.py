@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import whimbrel as wb
-from onnx import TensorProto
+from onnx import TensorProto, helper
 from onnx_helpers import BACKENDS, Net, assert_agrees, floats, load
 
 
@@ -112,3 +112,24 @@ def test_scan_axes_and_directions(axis, backwards):
 def test_scanned_inputs_must_have_one_length(other):
     with pytest.raises(wb.Error, match="Scan"):
         load(running_product()).run({"a": floats(5, 2, 3), "b": floats(other, 2, 3)})
+
+
+def pairwise_sums():
+    net = Net()
+    body = Net(prefix="b")
+    total = body.Add(body.input("left", ["m"]), body.input("right", ["m"]))
+    for name in "ab":
+        net.inputs.append(helper.make_tensor_sequence_value_info(name, TensorProto.FLOAT, ["n"]))
+    graph = body.graph(body.Mul(total, net.input("factor", [])))
+    return load(net.model(net.SequenceMap("a", "b", body=graph)), "cpu")
+
+
+def test_sequence_map_keeps_each_result():
+    items = [floats(n) for n in [3, 3, 3, 1, 40]]
+    (sums,) = pairwise_sums().run({"a": items, "b": items, "factor": np.float32(4)}).values()
+    assert [total.tolist() for total in sums] == [(8 * item).tolist() for item in items]
+
+
+def test_mapped_sequences_must_have_one_length():
+    with pytest.raises(wb.Error, match="SequenceMap"):
+        pairwise_sums().run({"a": [floats(2)], "b": [floats(2)] * 2, "factor": np.float32(1)})

@@ -1,6 +1,7 @@
 // Attention, its linear relatives, and rotary embeddings.
 
 #include <array>
+#include <limits>
 
 #include "formats/onnx/heads.h"
 #include "formats/onnx/layers.h"
@@ -11,6 +12,8 @@
 namespace whimbrel::onnx {
 namespace {
 
+constexpr double hidden = -std::numeric_limits<double>::infinity();
+
 // A mask may leave out the last keys, which it then hides.
 void add_mask(Translation& t, ScoreBias& bias, Value mask, Value keys) {
   if (!mask) return;
@@ -19,8 +22,7 @@ void add_mask(Translation& t, ScoreBias& bias, Value mask, Value keys) {
     const Value missing = t.add(Sub{}, {extent_of(t, keys, 2), extent_of(t, mask, -1)});
     const Value amounts = t.add(Concat{}, {t.list(std::vector<int64_t>(2 * known_rank(mask) - 1)),
                                            t.add(Max{}, {missing, t.list({0})})});
-    const double hidden = is_boolean ? 0 : -std::numeric_limits<double>::infinity();
-    mask = t.add(Pad{}, {mask, amounts, t.scalar(hidden, mask)});
+    mask = t.add(Pad{}, {mask, amounts, t.scalar(is_boolean ? 0 : hidden, mask)});
   }
   is_boolean ? bias.allow(Expression::input(0), {mask}) : bias.add(mask);
 }
@@ -54,9 +56,17 @@ std::array<Value, 4> score_stages(Translation& t, Value queries, Value keys, Val
   const Value scaled = t.add(Formula{x * scale}, {products});
   const Value capped = cap > 0 ? t.add(Formula{tanh(x / cap) * cap}, {scaled}) : scaled;
   const Value masked = bias ? t.add(Add{}, {capped, bias}) : capped;
-  const Value weights = t.add(Softmax{}, {masked});
-  return {scaled, capped, masked,
-          bias ? t.add(Formula{select(equal(x, x), x, 0)}, {weights}) : weights};
+  return {scaled, capped, masked, t.add(Softmax{}, {masked})};
+}
+
+// A query from which every key is hidden gives zeros. Any other NaN stays.
+Value zeroed_where_blind(Translation& t, Value rows, Value bias) {
+  const bool may_be_blind =
+      t.optional_input(3) || t.optional_input(6) || t.integer("left_window_size", -1) >= 0;
+  if (!may_be_blind) return rows;
+  const Value best = known_rank(bias) > 0 ? t.add(Reduce{Reduction::max, {-1}}, {bias}) : bias;
+  return t.add(Formula{select(equal(Expression::input(1), hidden), 0, Expression::input(0))},
+               {rows, best});
 }
 
 Results attention(Translation& t) {
@@ -86,10 +96,11 @@ Results attention(Translation& t) {
   const int64_t stage = t.integer("qk_matmul_output_mode", 0);
   require(stage >= 0 && stage <= 3, "\"qk_matmul_output_mode\" is {}, but must be 0 to 3", stage);
 
-  const std::array<Value, 4> scores = score_stages(t, queries, keys, bias, scale, cap);
-  const Value y = cap > 0 || wants_output(t, 3) ? t.add(MatMul{}, {scores.back(), values})
-                                                : t.add(Attention{scale, static_cast<bool>(bias)},
-                                                        {queries, keys, values, bias});
+  std::array<Value, 4> scores = score_stages(t, queries, keys, bias, scale, cap);
+  Value y = cap > 0 || wants_output(t, 3) ? t.add(MatMul{}, {scores.back(), values})
+                                          : t.add(Attention{scale}, {queries, keys, values, bias});
+  y = zeroed_where_blind(t, y, bias);
+  scores.back() = zeroed_where_blind(t, scores.back(), bias);
   return std::vector{t.cast(is_merged ? merge_heads(t, y) : y, dtype), all_keys, all_values,
                      t.cast(scores.at(stage), dtype)};
 }

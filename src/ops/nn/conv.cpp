@@ -78,14 +78,9 @@ class Convolution {
 }  // namespace
 
 Type Conv::infer(const Inputs& in) const {
-  require_float(in[0], "data");
-  require_one_dtype(in);
-  require_min_rank(in[0], 3, "data");
+  validate_convolution(in, groups);
   const size_t rank = in[0].rank();
   const Shape& weights = in[1].shape;
-  require(weights.rank() == rank, "expected weights of rank {}, but found {}", rank, in[1]);
-  require(groups >= 1 && groups <= INT32_MAX, "expected between 1 and {} groups, but found {}",
-          INT32_MAX, groups);
   require(may_equal(weights[0] % groups, 0), "{} output channels do not divide into {} groups",
           weights[0], groups);
 

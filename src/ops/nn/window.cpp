@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/check.h"
+#include "ops/checks.h"
 
 namespace whimbrel {
 
@@ -15,6 +16,16 @@ void validate_window_list(std::string_view name, std::span<const int64_t> list, 
     require(entry >= least && entry <= INT32_MAX, "{} must lie between {} and {}, but one is {}",
             name, least, INT32_MAX, entry);
   }
+}
+
+void validate_convolution(const Inputs& in, int64_t groups) {
+  require_float(in[0], "data");
+  require_one_dtype(in);
+  require_min_rank(in[0], 3, "data");
+  require(in[1].rank() == in[0].rank(), "expected weights of rank {}, but found {}", in[0].rank(),
+          in[1]);
+  require(groups >= 1 && groups <= INT32_MAX, "expected between 1 and {} groups, but found {}",
+          INT32_MAX, groups);
 }
 
 Window::Window(const Conv& conv, size_t spatial_rank)

@@ -21,6 +21,9 @@ inline size_t first_spatial_axis(Layout layout) { return layout == Layout::chann
 void validate_window_list(std::string_view name, std::span<const int64_t> list, size_t size,
                           int64_t least);
 
+/// What Conv and ConvTranspose both ask of their inputs.
+void validate_convolution(const Inputs& in, int64_t groups);
+
 /// A window along one axis of a known extent. Output i reads the inputs
 /// `i * stride - pad_begin + tap * dilation`, for each tap of the kernel.
 struct WindowAxis {

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "core/dispatch.h"
-#include "ops/checks.h"
 #include "ops/math/accumulator.h"
 #include "ops/nn/sliding.h"
 
@@ -79,14 +78,11 @@ SpreadAxis::SpreadAxis(const ConvTranspose& op, size_t axis, const Dim& input, c
 }
 
 Type ConvTranspose::infer(const Inputs& in) const {
-  require_float(in[0], "data");
-  require_one_dtype(in);
-  require_min_rank(in[0], 3, "data");
+  validate_convolution(in, groups);
   const size_t rank = in[0].rank();
   const Shape& weights = in[1].shape;
-  require(weights.rank() == rank, "expected weights of rank {}, but found {}", rank, in[1]);
-  require(groups >= 1 && groups <= INT32_MAX && may_equal(weights[0] % groups, 0),
-          "{} input channels do not divide into {} groups", weights[0], groups);
+  require(may_equal(weights[0] % groups, 0), "{} input channels do not divide into {} groups",
+          weights[0], groups);
   validate_window_list("strides", strides, rank - 2, 1);
   validate_window_list("dilations", dilations, rank - 2, 1);
   validate_window_list("pads", pads, 2 * (rank - 2), 0);
