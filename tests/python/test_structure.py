@@ -9,7 +9,7 @@ LAYERS = ["core", "graph", "ops", "formats", "passes", "backends", "runtime"]
 # The layer of each public header. Those under ops/ are of that layer.
 PUBLIC = {
     "core": "accessor buffer datum dim dtype error export extents tensor type version",
-    "graph": "expression field graph op op_holder validate value",
+    "graph": "expression field graph op op_holder specialize validate value",
     "ops": "operators",
     "formats": "chain npy read",
     "runtime": "model whimbrel",
