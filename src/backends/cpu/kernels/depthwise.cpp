@@ -12,6 +12,8 @@ WHIMBREL_BEGIN_KERNELS
 namespace {
 
 constexpr int most_band_lines = 8;
+constexpr int64_t band_floats = 48 * 1024;
+constexpr int64_t large_floats = 1536 * 1024;  // too many to be still in L3
 
 // Where one line of output reads and writes. Offsets are those of pixel 0.
 struct Line {
@@ -24,7 +26,24 @@ struct Band {
   const Depthwise& job;
   int64_t height;
   Line lines[most_band_lines];
+  // Strips jump about too much for the CPU to foresee, so in large pictures they fetch the next
+  // band from memory: this many vectors of input for each vector of output.
+  int64_t inputs_ahead;
+  uintptr_t next_input;
+  uintptr_t next_output;
 };
+
+template <int width>
+HWY_INLINE void fetch_ahead(Band& band) {
+  constexpr int bytes = width * lanes * sizeof(float);
+  const auto fetch = [](uintptr_t& next) {
+    WHIMBREL_UNROLL
+    for (int i = 0; i < bytes; i += 64) prefetch(next + i);
+    next += bytes;
+  };
+  if (band.inputs_ahead > 0) fetch(band.next_output);
+  for (int64_t i = 0; i < band.inputs_ahead; ++i) fetch(band.next_input);
+}
 
 // One row of the kernel, over inputs of which `inside` has a bit for each that is not padding.
 template <int width, int kernel, int stride, class Spread>
@@ -50,7 +69,7 @@ HWY_INLINE void add_row(const Spread& spread, const float* input, int64_t pixel,
 // The strips that start at output `first`. A `kernel` of 0 means any width, stride, dilation and
 // number of channels.
 template <int width, int kernel, int stride, bool grouped = false>
-HWY_NOINLINE HWY_FLATTEN void sum_strips(const Band& band, int64_t first, Interval channels) {
+HWY_NOINLINE HWY_FLATTEN void sum_strips(Band& band, int64_t first, Interval channels) {
   const Depthwise job = band.job;
   const Epilogue epilogue = *job.epilogue;
   const Window2D::Axis& x = job.window.x;
@@ -72,6 +91,7 @@ HWY_NOINLINE HWY_FLATTEN void sum_strips(const Band& band, int64_t first, Interv
     for (const Line* line = band.lines; line != band.lines + band.height; ++line) {
       const Block<width, 1> block{line->output + first * pixel + c, pixel, count, x.output - first};
       block.prefetch(job.output);
+      fetch_ahead<width>(band);
       V sums[width][1];
       WHIMBREL_UNROLL
       for (auto& sum : sums) sum[0] = bias;
@@ -108,7 +128,7 @@ HWY_NOINLINE HWY_FLATTEN void sum_strips(const Band& band, int64_t first, Interv
   }
 }
 
-using SumStrips = void (*)(const Band&, int64_t, Interval);
+using SumStrips = void (*)(Band&, int64_t, Interval);
 
 template <int width>
 SumStrips general(const Depthwise& job) {
@@ -135,14 +155,27 @@ void sum_lines(const Depthwise& job, Interval lines) {
   const auto& [y, x, channels] = job.window;
   const SumStrips sum_whole_vectors = specialisation<width>(job);
   const int64_t whole = channels / lanes * lanes;
-  for (int64_t top = lines.begin; top < lines.end; top += most_band_lines) {
-    Band band{job, least(most_band_lines, lines.end - top), {}};
+  const int64_t line_floats = x.input * channels;
+  const bool is_large = job.batch * y.input * line_floats > large_floats;
+  // Two bands have to fit into L2.
+  const int64_t height =
+      is_large ? most(least(band_floats / (y.stride * line_floats), most_band_lines), 2)
+               : most_band_lines;
+  for (int64_t top = lines.begin; top < lines.end; top += height) {
+    Band band{job, least(height, lines.end - top),
+              {},  is_large ? least(x.stride * y.stride, 4) : 0,
+              0,   0};
     for (int64_t line = top; line < top + band.height; ++line) {
       const int64_t start = window_start(y, line % y.output);
       const Interval taps = taps_between(y, start, 0, y.input);
       const int64_t input_line = line / y.output * y.input + start + taps.begin * y.dilation;
       band.lines[line - top] = {taps, input_line * x.input * channels, line * x.output * channels};
     }
+    const Line& last = band.lines[band.height - 1];
+    band.next_input =
+        reinterpret_cast<uintptr_t>(job.input) +
+        (last.input + (last.taps.end - last.taps.begin) * y.dilation * line_floats) * sizeof(float);
+    band.next_output = reinterpret_cast<uintptr_t>(job.output + last.output + x.output * channels);
     for (int64_t first = 0; first < x.output; first += width) {
       sum_whole_vectors(band, first, {0, whole});
       if (whole < channels) general<width>(job)(band, first, {whole, channels});

@@ -134,7 +134,7 @@ void store_booleans(const Register& from, Tile tile, uint8_t* to, int64_t stride
 void elementwise(const TileProgram& program, const TileOperand* operands, int operand_count,
                  void* out, int64_t out_stride, Interval rows, Interval columns) {
   if (program.size == 1 && operand_count == 1 && operands[0].data == out &&
-      program.instructions[0].opcode >= Opcode::sigmoid) {
+      program.instructions[0].opcode >= Opcode::sigmoid && program.instructions[0].in[0] == 0) {
     // An activation in place, as most epilogues are, needs no tiles.
     const bool is_dense = columns.end - columns.begin == out_stride;
     const Tile all{is_dense ? 1 : rows.end - rows.begin,

@@ -132,6 +132,7 @@ struct Window2D {
 
 struct Depthwise {
   Window2D window;
+  int64_t batch;
   const float* input;
   const float* weights;  // [vector of channels][kernel row][member][kernel column][lane]
   float* output;

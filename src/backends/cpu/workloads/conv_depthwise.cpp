@@ -21,9 +21,9 @@ class DepthwiseTask final : public ConvTask {
 
   void run(const Call& call, Packed weights, float* /*scratch*/) const override {
     const Epilogue epilogue = epilogue_.bind(call, window_.channels);
-    const Depthwise job{window_,      call.in[0].data<float>(),
-                        weights.data, call.out[0].data<float>(),
-                        &epilogue,    members_};
+    const Depthwise job{window_,      call.in[0].shape()[0],     call.in[0].data<float>(),
+                        weights.data, call.out[0].data<float>(), &epilogue,
+                        members_};
     call.threads.for_each(lines_.size(), [&](int64_t piece, int /*thread*/) {
       kernels_.depthwise(job, lines_[piece]);
     });

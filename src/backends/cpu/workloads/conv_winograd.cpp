@@ -3,7 +3,7 @@
 // block streams them once, in order.
 //
 // With many tiles, each thread takes whole blocks. With few, the weights dominate: the threads then
-// transform the one block together, and each streams only its own panels.
+// share each stage of one block, and each streams only its own part of the weights.
 
 #include <algorithm>
 
@@ -34,9 +34,9 @@ class WinogradTask final : public ConvTask {
     constexpr int64_t cached_weights = 160 * 1024;
     const int64_t block_tiles = weights <= cached_weights ? 12 : 54;
     const int64_t panels = ceil_div(outputs_, kernels_.panel_width);
-    shares_blocks_ = threads > 1 && tiles < threads * block_tiles / 3 && panels > 1;
     const int64_t blocks = ceil_div(tiles, block_tiles);
-    blocks_ = {tiles, shares_blocks_ ? blocks : round_up(blocks, threads)};
+    sharers_ = tiles < threads * block_tiles / 3 ? threads : 1;
+    blocks_ = {tiles, sharers_ > 1 ? blocks : round_up(blocks, threads)};
     panels_ = {outputs_, panels, kernels_.panel_width};
 
     // One more line keeps the planes from falling on the same cache sets.
@@ -45,8 +45,10 @@ class WinogradTask final : public ConvTask {
     };
     inputs_ = planes(round_up(window_.channels, kernels_.lanes));
     products_ = planes(kernels_.panel_width);
-    thread_floats_ = points * (inputs_.plane_stride + products_.plane_stride);
-    scratch_floats = thread_floats_ * (threads > 1 || blocks > 1 ? plan.machine.threads : 1);
+    block_floats_ =
+        points * (inputs_.plane_stride + (sharers_ > 1 ? panels : 1) * products_.plane_stride);
+    scratch_floats =
+        block_floats_ * (sharers_ == 1 && blocks_.size() > 1 ? plan.machine.threads : 1);
     overwritable = epilogue_.overwritable();
   }
 
@@ -54,60 +56,74 @@ class WinogradTask final : public ConvTask {
     const Epilogue epilogue = epilogue_.bind(call, outputs_);
     const Winograd job{window_, outputs_, call.in[0].data<float>(), call.out[0].data<float>(),
                        &epilogue};
-    const auto inputs_of = [&](int thread) { return scratch + thread * thread_floats_; };
-    const auto products_of = [&](int thread) {
-      return inputs_of(thread) + points * inputs_.plane_stride;
-    };
-
-    if (!shares_blocks_) {
+    if (sharers_ == 1) {
       return call.threads.for_each(blocks_.size(), [&](int64_t block, int thread) {
-        kernels_.winograd_input(job, blocks_[block], at(inputs_, inputs_of(thread)));
-        for (int64_t panel = 0; panel < panels_.size(); ++panel) {
-          finish_panel(job, blocks_[block], panels_[panel], inputs_of(thread), weights.data,
-                       products_of(thread));
-        }
+        run_alone(job, blocks_[block], weights.data, scratch + thread * block_floats_);
       });
     }
-    for (int64_t block = 0; block < blocks_.size(); ++block) {
-      const Interval tiles = blocks_[block];
-      const Partition parts(tiles.end - tiles.begin, call.threads.size());
-      call.threads.for_each(parts.size(), [&](int64_t piece, int /*thread*/) {
-        const auto [first, last] = parts[piece];
-        kernels_.winograd_input(job, {tiles.begin + first, tiles.begin + last},
-                                at(inputs_, inputs_of(0) + first * inputs_.row_stride));
-      });
-      call.threads.for_each(panels_.size(), [&](int64_t panel, int thread) {
-        finish_panel(job, tiles, panels_[panel], inputs_of(0), weights.data, products_of(thread));
-      });
-    }
+    for (int64_t block = 0; block < blocks_.size(); ++block)
+      run_together(job, blocks_[block], weights.data, scratch, call.threads);
   }
 
  private:
-  static Planes at(Planes planes, float* data) {
-    planes.data = data;
+  static Planes at(Planes planes, float* data, int64_t row = 0) {
+    planes.data = data + row * planes.row_stride;
     return planes;
   }
 
-  void finish_panel(const Winograd& job, Interval tiles, Interval columns, const float* inputs,
-                    const float* weights, float* products) const {
+  void run_alone(const Winograd& job, Interval tiles, const float* weights, float* inputs) const {
+    float* products = inputs + points * inputs_.plane_stride;
+    kernels_.winograd_input(job, tiles, at(inputs_, inputs));
+    for (int64_t panel = 0; panel < panels_.size(); ++panel) {
+      for (int64_t point = 0; point < points; ++point)
+        multiply(tiles, panels_[panel], point, inputs, weights, products);
+      kernels_.winograd_output(job, tiles, panels_[panel], at(products_, products));
+    }
+  }
+
+  void run_together(const Winograd& job, Interval tiles, const float* weights, float* inputs,
+                    ThreadPool& threads) const {
+    const auto products = [&](int64_t panel) {
+      return inputs + points * (inputs_.plane_stride + panel * products_.plane_stride);
+    };
+    const auto among_tiles = [&](Interval part) -> Interval {
+      return {tiles.begin + part.begin, tiles.begin + part.end};
+    };
+
+    const Partition by_input(tiles.end - tiles.begin, sharers_);
+    threads.for_each(by_input.size(), [&](int64_t piece, int /*thread*/) {
+      kernels_.winograd_input(job, among_tiles(by_input[piece]),
+                              at(inputs_, inputs, by_input[piece].begin));
+    });
+    const Partition by_product(panels_.size() * points, 2 * sharers_);
+    threads.for_each(by_product.size(), [&](int64_t piece, int /*thread*/) {
+      for (auto [i, end] = by_product[piece]; i < end; ++i) {
+        multiply(tiles, panels_[i / points], i % points, inputs, weights, products(i / points));
+      }
+    });
+    const Partition by_output(tiles.end - tiles.begin, ceil_div(sharers_, panels_.size()));
+    threads.for_each(panels_.size() * by_output.size(), [&](int64_t piece, int /*thread*/) {
+      const int64_t panel = piece / by_output.size();
+      const Interval part = by_output[piece % by_output.size()];
+      kernels_.winograd_output(job, among_tiles(part), panels_[panel],
+                               at(products_, products(panel), part.begin));
+    });
+  }
+
+  void multiply(Interval tiles, Interval columns, int64_t point, const float* inputs,
+                const float* weights, float* products) const {
     const int64_t depth = window_.channels;
     // Whole vectors, so that the output transform reads nothing that was not written.
     const int64_t width = round_up(columns.end - columns.begin, kernels_.lanes);
-    Gemm gemm{.a = inputs,
-              .row_strides = {0, 0, 0, inputs_.row_stride},
-              .run_length = depth,
-              .depth = depth,
-              .b = weights + points * depth * columns.begin,
-              .columns = width,
-              .c = products,
-              .c_stride = products_.row_stride};
-    for (int64_t point = 0; point < points; ++point) {
-      kernels_.gemm(gemm, {0, tiles.end - tiles.begin}, {0, width});
-      gemm.a += inputs_.plane_stride;
-      gemm.b += depth * width;
-      gemm.c += products_.plane_stride;
-    }
-    kernels_.winograd_output(job, tiles, columns, at(products_, products));
+    kernels_.gemm({.a = inputs + point * inputs_.plane_stride,
+                   .row_strides = {0, 0, 0, inputs_.row_stride},
+                   .run_length = depth,
+                   .depth = depth,
+                   .b = weights + depth * (points * columns.begin + point * width),
+                   .columns = width,
+                   .c = products + point * products_.plane_stride,
+                   .c_stride = products_.row_stride},
+                  {0, tiles.end - tiles.begin}, {0, width});
   }
 
   const Kernels& kernels_;
@@ -115,12 +131,12 @@ class WinogradTask final : public ConvTask {
   Window2D window_;
 
   int64_t outputs_;
-  bool shares_blocks_ = false;
+  int64_t sharers_ = 1;  // threads that work on one block
   Partition blocks_;
   Partition panels_;
   Planes inputs_{};
   Planes products_{};
-  int64_t thread_floats_ = 0;
+  int64_t block_floats_ = 0;
 };
 
 class WinogradConv final : public ConvAlgorithm {
