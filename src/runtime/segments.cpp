@@ -67,7 +67,11 @@ void start_where_symbols_end(const Program& program, std::vector<bool>& starts) 
     if (is_last) later.clear();
     const size_t before = later.size();
     add_symbols(program, program.steps[index], later);
-    if (!is_last && later.size() > before) starts[index + 1] = true;
+    // What follows from shapes is known to a plan, but not once it has crossed into another
+    // segment.
+    const bool is_planned = std::ranges::any_of(
+        program.steps[index].outputs, [&](SlotId slot) { return program.slots[slot].from_shapes; });
+    if (!is_last && !is_planned && later.size() > before) starts[index + 1] = true;
   }
 }
 

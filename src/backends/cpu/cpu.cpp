@@ -19,10 +19,10 @@
 namespace whimbrel::cpu {
 namespace {
 
-constexpr std::array tuned{conv_workload,        matmul_workload,    attention_workload,
-                           pool_workload,        softmax_workload,   layer_norm_workload,
-                           reduce_workload,      transpose_workload, elementwise_workload,
-                           interpolate_workload, recurrence_workload};
+constexpr std::array tuned{concat_workload,      conv_workload,        matmul_workload,
+                           attention_workload,   pool_workload,        softmax_workload,
+                           layer_norm_workload,  reduce_workload,      transpose_workload,
+                           elementwise_workload, interpolate_workload, recurrence_workload};
 
 bool accepts_fusion(const Op& op, const Inputs& in) {
   const std::array out{op.infer(in)[0].type};
@@ -48,7 +48,7 @@ class CpuBackend final : public Backend {
 
   void rewrite(Graph& graph) const override {
     fold_constants(graph);  // decompositions bring arithmetic on weights
-pack_attention(graph, name_);
+    pack_attention(graph, name_);
     lower_conv_transpose(graph, name_);
     use_channels_last(graph, name_);
     // Epilogues come first, so that a chain which the kernels cannot take whole still gives them

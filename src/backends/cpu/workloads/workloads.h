@@ -12,6 +12,7 @@
 namespace whimbrel::cpu {
 
 std::unique_ptr<Workload> attention_workload(Machine& machine, const Operation& operation);
+std::unique_ptr<Workload> concat_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> conv_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> elementwise_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> interpolate_workload(Machine& machine, const Operation& operation);
