@@ -82,7 +82,11 @@ void examine(const Arguments& arguments, Json& report) {
   const Model model = compile(std::move(graph), arguments.options);
   report["outputs"] = types_of(model.outputs());
   report["workloads"] = workloads_of(model);
-  report["one_run"] = cost_of(model, arguments);
+  const bool may_never_end =
+      census.operators.contains("Loop") && arguments.inputs.empty() && arguments.files.empty();
+  report["one_run"] =
+      may_never_end ? Json{{"unknown", "a loop may not end on made-up inputs: give some with -i"}}
+                    : cost_of(model, arguments);
 }
 
 void print_section(const std::string& title, const Json& section) {

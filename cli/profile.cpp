@@ -65,7 +65,8 @@ Timing best_of(const Op& op, const Tensor& input, std::vector<Descriptor> consta
 }
 
 Roofs measure_roofs(const Options& options) {
-  const Tensor matrix = Tensor::zeros(DType::f32, {512, 512});
+  Tensor matrix(DType::f32, {512, 512});
+  std::ranges::fill(matrix.values<float>(), 1);  // kernels skip zeros
   const Timing product = best_of(MatMul{}, matrix, {Descriptor::of(matrix)}, options);
   const Timing pass = best_of(Neg{}, Tensor::zeros(DType::f32, {32 << 20}), {}, options);
   return {product.flops / product.seconds, pass.bytes / pass.seconds};

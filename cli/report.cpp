@@ -18,7 +18,7 @@ constexpr std::string_view head = R"html(<!doctype html>
 <style>
 body { font: 14px system-ui, sans-serif; color: #222; max-width: 1000px; margin: 2em auto; padding: 0 1em; }
 h1 { font-size: 22px; overflow-wrap: anywhere; }
-svg { width: 100%; }
+svg { width: 100%; margin-top: 1em; }
 svg text { font-size: 12px; fill: #555; }
 svg line { stroke: #e4e4e4; }
 svg circle { fill-opacity: 0.7; stroke: white; }

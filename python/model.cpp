@@ -3,6 +3,7 @@
 #include "whimbrel/model.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -219,7 +220,9 @@ void bind_context(nb::module_& module) {
       .def(
           "bind",
           [](Self self, Arrays inputs, Arrays outputs) {
-            self.context.bind(to_buffers(inputs), to_buffers(outputs));
+            const std::array buffers{to_buffers(inputs), to_buffers(outputs)};
+            // Another thread may be planning, and waiting for the GIL in a custom operator.
+            without_gil([&] { self.context.bind(buffers[0], buffers[1]); });
           },
           "inputs"_a, "outputs"_a, "Sets the arrays that `execute` reads and writes.")
       .def(

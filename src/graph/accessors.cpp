@@ -64,7 +64,8 @@ bool Graph::call_accessor(Value value) {
 void Graph::fill_constants() {
   std::vector<std::pair<ValueData*, Tensor>> contents;
   std::vector<Use> readers;
-  for (const auto& [id, source] : storage_->sources) {
+  const std::map<size_t, Accessor> sources = storage_->sources;  // an accessor may remove itself
+  for (const auto& [id, source] : sources) {
     const Value value(&storage_->values[id]);
     if (!value.constant()) continue;
     bool ignored = false;

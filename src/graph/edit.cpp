@@ -55,6 +55,7 @@ void Graph::Storage::require_live(Value value) {
 
 void Graph::Storage::link(Use edge, Value value) {
   NodeData& node = *edge.node.data_;
+  order.reset();
   node.inputs[edge.input] = value;
   if (!value) return;
   node.use_positions[edge.input] = value.uses().size();
@@ -76,7 +77,7 @@ void Graph::Storage::link(Use edge, Value value) {
 void Graph::Storage::unlink(Use edge) {
   const NodeData& node = *edge.node.data_;
   if (!node.inputs[edge.input]) return;
-  std::vector<Use>& uses = node.inputs[edge.input].data_->uses;
+  auto& uses = node.inputs[edge.input].data_->uses;
   const size_t position = node.use_positions[edge.input];
   const Use moved = uses[position] = uses.back();
   moved.node.data_->use_positions[moved.input] = position;

@@ -82,8 +82,11 @@ void Graph::set_backend(Node node, std::string backend) {
 }
 
 Value Graph::add_value(Descriptor descriptor, std::string name) {
-  return Value(&storage_->values.emplace_back(
-      ValueData{value_id_limit(), std::move(name), std::move(descriptor)}));
+  return Value(
+      &storage_->values.emplace_back(ValueData{.id = value_id_limit(),
+                                               .name = std::move(name),
+                                               .descriptor = std::move(descriptor),
+                                               .uses = std::pmr::vector<Use>(&storage_->memory)}));
 }
 
 Value Graph::add_input(std::string name, Type type) {
@@ -142,10 +145,12 @@ Node Graph::add_node(Op op, std::span<const Value> inputs, std::string name, Nod
                .name = std::move(name),
                .backend = place ? place.backend() : "",
                .op = std::move(op),
-               .inputs = {inputs.begin(), inputs.end()}});
+               .inputs = {inputs.begin(), inputs.end(), &storage_->memory},
+               .use_positions = std::pmr::vector<size_t>(inputs.size(), &storage_->memory),
+               .outputs = std::pmr::vector<Value>(&storage_->memory)});
+  storage_->order.reset();
   const Node node(&data);
   data.first_edge = std::exchange(storage_->edge_count, storage_->edge_count + inputs.size());
-  data.use_positions.resize(inputs.size());
   for (const Value input : inputs) data.level = std::max(data.level, Storage::level_of(input));
   if (place) {
     data.level = std::max(data.level, place.data_->level);
@@ -155,7 +160,7 @@ Node Graph::add_node(Op op, std::span<const Value> inputs, std::string name, Nod
     ++data.level;
     data.sources = {data.name};
   }
-  for (size_t i = 0; i < inputs.size(); ++i) Storage::link({node, i}, inputs[i]);
+  for (size_t i = 0; i < inputs.size(); ++i) storage_->link({node, i}, inputs[i]);
   for (Descriptor& output : outputs) {
     data.outputs.push_back(add_value(std::move(output), {}));
     data.outputs.back().data_->role = Role::result;
@@ -172,37 +177,43 @@ void Graph::infer(Node node) {
 }
 
 std::vector<Node> Graph::nodes() const {
-  std::vector<Node> roots;
-  for (NodeData& data : storage_->nodes) {
-    if (!data.removed) roots.push_back(Node(&data));
+  const std::scoped_lock lock(storage_->order_mutex);
+  if (!storage_->order) storage_->order = storage_->sorted_nodes();
+  return *storage_->order;
+}
+
+std::vector<Node> Graph::Storage::sorted_nodes() {
+  std::vector<std::pair<size_t, size_t>> roots;  // position and id
+  for (const NodeData& data : nodes) {
+    if (!data.removed) roots.emplace_back(data.position, data.id);
   }
-  std::ranges::stable_sort(roots, {}, [](Node node) { return node.data_->position; });
+  std::ranges::stable_sort(roots);
 
   // Depth first, on a stack of our own: a long chain would overflow the call stack.
   enum class Mark : uint8_t { unseen, open, listed };
-  std::vector<Mark> marks(node_id_limit(), Mark::unseen);
+  std::vector<Mark> marks(nodes.size(), Mark::unseen);
   std::vector<Use> stack;
-  std::vector<Node> order;
+  std::vector<Node> sorted;
   const auto visit = [&](Node node) {
     if (!node || marks[node.id()] == Mark::listed) return;
     require(marks[node.id()] == Mark::unseen, "{} depends on itself", node);
     marks[node.id()] = Mark::open;
     stack.push_back({node, 0});
   };
-  for (const Node root : roots) {
-    for (visit(root); !stack.empty();) {
+  for (const auto& [position, id] : roots) {
+    for (visit(Node(&nodes[id])); !stack.empty();) {
       const Use next = stack.back();
       ++stack.back().input;
       if (next.input == next.node.inputs().size()) {
         marks[next.node.id()] = Mark::listed;
-        order.push_back(next.node);
+        sorted.push_back(next.node);
         stack.pop_back();
       } else if (const Value input = next.node.input(next.input)) {
         visit(input.producer());
       }
     }
   }
-  return order;
+  return sorted;
 }
 
 Value Graph::find(std::string_view name) const {
@@ -228,7 +239,8 @@ void Graph::replace(Value from, Value to) {
   if (storage_->depends_on(to, from)) {
     fail("{} would depend on itself: it reads the value that it is to replace", to.producer());
   }
-  for (const Use& use : std::exchange(from.data_->uses, {})) Storage::link(use, to);
+  for (const Use& use : from.uses()) storage_->link(use, to);
+  from.data_->uses.clear();
   for (const size_t position : std::exchange(from.data_->graph_outputs, {})) {
     storage_->outputs[position].value = to;
     to.data_->graph_outputs.push_back(position);
@@ -257,10 +269,11 @@ void Graph::release(Value value, Node heir) {
 
     NodeData& data = storage_->nodes.at(node.id());
     data.removed = true;
+    storage_->order.reset();
     if (heir && heir.id() > data.id && !data.has_successor) heir.data_->origins.push_back(node);
     for (size_t i = 0; i < data.inputs.size(); ++i) {
       if (!data.inputs[i]) continue;
-      Storage::unlink({node, i});
+      storage_->unlink({node, i});
       pending.push_back(data.inputs[i]);
     }
   }

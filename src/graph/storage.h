@@ -4,6 +4,9 @@
 
 #include <deque>
 #include <map>
+#include <memory_resource>
+#include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,7 +22,7 @@ struct ValueData {
   Descriptor descriptor;
   Role role = Role::input;
   Node producer{};
-  std::vector<Use> uses{};
+  std::pmr::vector<Use> uses{};
   std::vector<size_t> graph_outputs{};  // its positions among them
 };
 
@@ -29,9 +32,10 @@ struct NodeData {
   std::string name;
   std::string backend{};
   Op op;
-  std::vector<Value> inputs{};
-  std::vector<size_t> use_positions{};  // of each input in its value's `uses`, to unlink at once
-  std::vector<Value> outputs{};
+  std::pmr::vector<Value> inputs{};
+  std::pmr::vector<size_t>
+      use_positions{};  // of each input in its value's `uses`, to unlink at once
+  std::pmr::vector<Value> outputs{};
   bool removed = false;
   size_t first_edge = 0;
   std::vector<size_t> dangling{};  // inputs that were disconnected, rather than left out
@@ -46,8 +50,15 @@ struct NodeData {
 };
 
 struct Graph::Storage {
-  std::deque<ValueData> values;
-  std::deque<NodeData> nodes;
+  // Passes sweep a graph in about the order in which it was built. Laid out in that order, one that
+  // has outgrown the caches is still read at the speed of a stream.
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::deque<ValueData> values{&memory};
+  std::pmr::deque<NodeData> nodes{&memory};
+  // Every pass asks for the order, and most change nothing. Threads may share a const graph.
+  std::optional<std::vector<Node>> order;
+  std::mutex order_mutex;
+
   std::vector<Value> inputs;
   std::vector<GraphOutput> outputs;
   std::vector<State> states;
@@ -67,8 +78,9 @@ struct Graph::Storage {
   /// Gives `to` the accessor of the input or constant `from`, unless it has one.
   void copy_source(const Storage& owner, Value from, Value to);
 
-  static void link(Use edge, Value value);
-  static void unlink(Use edge);
+  std::vector<Node> sorted_nodes();
+  void link(Use edge, Value value);
+  void unlink(Use edge);
   static size_t level_of(Value value);
   bool depends_on(Value value, Value ancestor);
 };

@@ -77,6 +77,15 @@ def test_inspect_shows_arithmetic_and_memory(cli, model):
     assert report["one_run"]["working_bytes"] == 3 * (64 + 32) * 4
 
 
+def test_inspect_does_not_run_a_loop_on_made_up_inputs(cli, tmp_path):
+    nodes = [helper.make_node("Identity", ["go"], ["on"]), helper.make_node("Neg", ["a"], ["b"])]
+    inputs = [port("round", "i8", []), port("go", "?", []), port("a", "f4", [1])]
+    body = helper.make_graph(nodes, "body", inputs, [port("on", "?", []), port("b", "f4", [1])])
+    endless = helper.make_node("Loop", ["", "", "x"], ["y"], body=body)
+    (tmp_path / "m.onnx").write_bytes(model_of([endless], [port("x", "f4", [1])], [port("y")]))
+    assert "-i" in json.loads(cli("inspect", "m.onnx", "--json").stdout)["one_run"]["unknown"]
+
+
 def test_inspect_names_every_operator_that_blocks(cli, tmp_path):
     nodes = [
         helper.make_node("Warp", ["x"], ["a"], domain="acme"),

@@ -11,6 +11,7 @@
 #include "whimbrel/model.h"
 #include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/shape.h"
+#include "whimbrel/specialize.h"
 #include "whimbrel/validate.h"
 
 namespace whimbrel {
@@ -100,6 +101,18 @@ TEST(Accessor, IsCopiedForEachContext) {
   const Model model = compile(graph);
   EXPECT_EQ(model.context().stream(), 2);
   EXPECT_EQ(model.context().stream(), 2);
+}
+
+TEST(Accessor, SurvivesSpecializing) {
+  Graph graph;
+  const Value x = graph.add_input("x", three.with_shape({Dim::symbol("n")}));
+  const Value y = Builder(graph).add(Neg{}, {x});
+  graph.add_output("y", y);
+  float seen = 0;
+  graph.set_accessor(x, {[](Tensor& tensor) { return ++*tensor.data<float>() < 3; }});
+  graph.set_accessor(y, {[&](Tensor& tensor) { return (seen += *tensor.data<float>()) < 0; }});
+  EXPECT_EQ(compile(specialize(graph, {.shapes = {{"n", 1}}})).context().stream(), 2);
+  EXPECT_EQ(seen, -3);
 }
 
 TEST(Workload, WritesStraightIntoTheCallersBuffer) {
