@@ -190,6 +190,45 @@ void matmuls(Cases& cases, Sampler& random) {
   }
 }
 
+void small_groups(Cases& cases, Sampler& random) {
+  std::vector<ConvRow> rows;
+  for (const int64_t members : {2, 4, 8}) {
+    const List pads{1, 1, 1, 1};
+    rows.push_back({{2, 5 * members, 9, 15}, 5 * members, {3, 3}, {.pads = pads, .groups = 5}});
+    rows.push_back(
+        {{1, 32, 9, 16}, 32, {3, 3}, {.strides = {2, 2}, .pads = pads, .groups = 32 / members}});
+    rows.push_back({{1, 24, 7, 10}, 24, {2, 5}, {.dilations = {2, 1}, .groups = 24 / members}});
+    rows.push_back({{1, 3 * members, 20}, 3 * members, {1}, {.groups = 3}});
+  }
+  add_convs(cases, random, rows);
+}
+
+// Three quarters of each first input are zeros.
+void sparse_products(Cases& cases, Sampler& random) {
+  add_convs(cases, random,
+            {
+                {{1, 70, 9, 7}, 130, {3, 3}, {.strides = {2, 2}, .pads = {1, 1, 1, 1}}},
+                {{2, 100, 3, 4}, 200, {3, 3}, {.dilations = {1, 2}, .pads = {1, 2, 1, 2}}},
+                {{1, 80, 4, 5}, 144, {1, 1}, {.groups = 2}},
+            });
+  for (const int64_t columns : {17, 33, 65, 96, 100, 128, 333}) {
+    cases.push_back(
+        {MatMul{}, {random({columns % 11, 32 + columns}), random({32 + columns, columns})}});
+  }
+  cases.push_back({MatMul{}, {random({250, 64}), random({64, 270})}});
+  const Expression sum = Expression::input(0) + Expression::input(1);
+  for (const Expression& epilogue : {Relu::formula(sum), Silu::formula(sum)}) {
+    cases.push_back({WithEpilogue{MatMul{}, 2, epilogue},
+                     {random({9, 900}), random({900, 150}), random({9, 150})}});
+  }
+  // Zero times infinity is NaN, so these zeros must not be skipped; and NaN is not a zero.
+  cases.push_back({MatMul{}, {random({20, 64}), with_one(random({64, 128}), infinity)}});
+  cases.push_back({MatMul{}, {with_one(random({20, 64}), not_a_number), random({64, 128})}});
+  for (Case& c : cases)
+    c.inputs[0] =
+        evaluate(Formula{Relu::formula(Expression::input(0) - 0.5)}, {c.inputs[0].tensor()})[0];
+}
+
 void epilogues(Cases& cases, Sampler& random) {
   const Expression y = Expression::input(0);
   const Expression a = Expression::input(1);
@@ -362,7 +401,9 @@ std::vector<Topic> kernel_topics() {
   return {{"Conv", dense_convs},
           {"Winograd", winograd_convs},
           {"Depthwise", depthwise_convs},
+          {"SmallGroups", small_groups},
           {"MatMul", matmuls},
+          {"Sparse", sparse_products},
           {"Epilogue", epilogues},
           {"Pool", pools},
           {"Reduce", reductions},

@@ -60,6 +60,19 @@ TEST(Networks, ResidualBlockIsThreeKernelsBetweenTwoTransposes) {
               ElementsAre("transpose", "winograd", "depthwise", "direct", "transpose"));
 }
 
+TEST(Networks, DepthwiseOverAPictureTooLargeForTheCaches) {
+  Graph graph;
+  Builder b(graph);
+  const Tensor input = random_tensor({2, 45, 500, 40}, 1);
+  const Conv conv{
+      .strides = {2, 2}, .pads = {1, 1, 1, 1}, .groups = 40, .layout = Layout::channels_last};
+  graph.add_output("y", b.add(conv, {graph.add_input("x", Type::of(input)),
+                                     b.constant(random_tensor({40, 1, 3, 3}, 2))}));
+
+  EXPECT_TRUE(is_close(compile(graph).run({{"x", input}})[0],
+                       compile(graph, {.backends = {"reference"}}).run({{"x", input}})[0]));
+}
+
 TEST(Networks, AttentionReadsItsHeadsInPlace) {
   Graph graph;
   Builder b(graph);
