@@ -122,7 +122,7 @@ using Names = std::vector<std::string>;
 // `finish` takes the graph and the options.
 template <class... Leading>
 void def_with_options(nb::module_& module, const char* name, const char* doc, auto make_graph,
-                      auto finish, auto... leading) {
+                      auto finish, const auto&... leading) {
   const Options defaults;
   module.def(
       name,
