@@ -71,7 +71,8 @@ class Lowering {
                               .op = Transfer{},
                               .inputs = {source},
                               .outputs = {result},
-                              .workload = transfer_workload()});
+                              .workload = transfer_workload(),
+                              .branches = {}});
     return copies_[{slot, memory}] = result;
   }
 
@@ -89,7 +90,8 @@ class Lowering {
     Step step{.placement = {node.name(), main_op, node.backend(), {}},
               .op = op,
               .sources = node.sources(),
-              .memory = memory_of(node)};
+              .memory = memory_of(node),
+              .branches = {}};
     const bool reads_only_shapes = op.traits().reads_only_shapes;
     bool from_shapes =
         reads_only_shapes || (op.has_reference_kernel() && step.memory == host_memory);

@@ -36,7 +36,9 @@ struct Step {
   std::vector<SlotId> outputs{};
   size_t memory = host_memory;
   std::unique_ptr<Workload> workload{};  // none for a view, or for the host's own work
-  std::vector<Program> branches{};       // an If's then and else, or a Loop's body
+  // An If's then and else, or a Loop's body. Clang allows no initialiser while Program is
+  // incomplete.
+  std::vector<Program> branches;
 
   /// Whether the shapes of its outputs are known only once it has run.
   bool is_dynamic() const { return !branches.empty() || op.is_dynamic(); }
