@@ -11,6 +11,8 @@ sources() { find bench cli examples include python src tests -name "$1" -print0;
 .venv/bin/mypy
 # The compile commands are GCC's, and may have flags that Clang lacks. Clang also warns of
 # deprecations inside GCC 12's own library.
-sources '*.cpp' | xargs -0 -n 1 -P 2 clang-tidy-19 -p build --quiet \
+mkdir -p build/lint
+sed 's/ -fsched-pressure//' build/compile_commands.json >build/lint/compile_commands.json
+sources '*.cpp' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-19 -p build/lint --quiet \
   --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument \
   --extra-arg=-Wno-deprecated-declarations --extra-arg=-fno-caret-diagnostics

@@ -113,7 +113,7 @@ Dim divide_by_constant(const Dim& a, int64_t divisor) {
     whole[factors] = floor_divide(coefficient, divisor);
     rest[factors] = coefficient % divisor + (coefficient % divisor < 0 ? divisor : 0);
   }
-  const Dim remainder = Form::sum(std::move(rest));
+  Dim remainder = Form::sum(std::move(rest));
   if (remainder.is_unknown()) return remainder;
   return Form::sum(std::move(whole)) +
          (remainder.is_constant() ? 0
@@ -280,8 +280,8 @@ std::string to_string(const Dim& dim) {
   if (dim.is_constant() || dim.is_unknown()) return Form::key_of(dim);
   std::string text;
   const Terms terms = Form::terms_of(dim);
-  for (auto term = terms.rbegin(); term != terms.rend(); ++term) {
-    const auto& [factors, coefficient] = *term;
+  for (const auto& [factors, coefficient] :
+       std::vector<std::pair<Factors, int64_t>>(terms.rbegin(), terms.rend())) {
     if (!text.empty() && coefficient > 0) text += '+';
     if (factors.empty() || coefficient != 1) text += std::to_string(coefficient);
     if (!factors.empty() && coefficient != 1) text += '*';

@@ -50,7 +50,7 @@ HWY_NOINLINE HWY_FLATTEN void multiply_tile(const Pass& pass, int64_t row, Ahead
     for (int64_t k = *run + skipped, end = k + length; k != end; ++k) {
       // Narrow tiles have no loads to spare, and little to fetch.
       if (vectors > 1) prefetch(ahead);
-      if (vectors > 2 || vectors == panel_vectors) prefetch(ahead + 64);
+      if (vectors >= least(panel_vectors, 3)) prefetch(ahead + 64);
       ahead += ahead_step;
       V weights[vectors];
       WHIMBREL_UNROLL
