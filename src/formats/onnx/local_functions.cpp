@@ -54,7 +54,8 @@ class Call {
 
  private:
   void count(size_t items) {
-    if ((copied_ += items) > max_copied_items) {
+    copied_ += items;
+    if (copied_ > max_copied_items) {
       fail(ErrorCode::limit, "the local functions expand to over {} nodes, names and numbers",
            max_copied_items);
     }
@@ -83,6 +84,7 @@ class Call {
     for (std::string_view& name : node.inputs) rename(name);
     for (std::string_view& name : node.outputs) rename(name);
     node.opset = function_.opset;
+    count(node.attributes.size());
     for (AttributeProto& attribute : std::exchange(node.attributes, {})) {
       if (attribute.reference.empty() && attribute.graph) {
         attribute.graph = std::make_shared<GraphProto>(*attribute.graph);
@@ -90,7 +92,7 @@ class Call {
       }
       const AttributeProto* value = attribute.reference.empty() ? &attribute : argument(attribute);
       if (value == nullptr) continue;
-      count(1 + value->integers.size() + value->numbers.size() + value->texts.size());
+      count(value->integers.size() + value->numbers.size() + value->texts.size());
       node.attributes.emplace_back(*value).name = attribute.name;
     }
   }

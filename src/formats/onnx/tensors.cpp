@@ -187,7 +187,8 @@ Tensor TensorReader::read_sparse(std::string_view message) {
   const SparseTensorProto proto = parse_sparse_tensor(message);
   const Extents shape(proto.dims);
   const Tensor values = read(proto.values);
-  if ((sparse_bytes_ += byte_size(values.dtype(), shape)) > max_bytes) {
+  sparse_bytes_ += byte_size(values.dtype(), shape);
+  if (sparse_bytes_ > max_bytes) {
     fail(ErrorCode::limit, "the sparse tensors of a model may fill at most {} bytes", max_bytes);
   }
   Tensor zeros = Tensor::zeros(values.dtype(), shape);

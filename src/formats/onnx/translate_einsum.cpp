@@ -23,7 +23,7 @@ struct Operand {
 bool has(const Labels& labels, char label) { return labels.find(label) != Labels::npos; }
 
 template <class Predicate>
-Labels filtered(Labels labels, Predicate keep) {
+Labels filtered(Labels labels, const Predicate& keep) {
   std::erase_if(labels, std::not_fn(keep));
   return labels;
 }
@@ -53,7 +53,7 @@ Operand parse_operand(const Labels& term, Value value) {
 }
 
 // Without "->", the result has the broadcast axes and then the letters that appear once, sorted.
-Labels parse_result(std::optional<Labels> term, Labels all) {
+Labels parse_result(const std::optional<Labels>& term, Labels all) {
   std::ranges::sort(all);
   const auto appears_once = [&](char c) { return c > '9' && all.find(c) == all.rfind(c); };
   const Labels broadcast = filtered(broadcast_labels(max_rank), std::bind_front(has, all));

@@ -57,8 +57,9 @@ Results stft(Translation& t) {
 
 // Triangles between bins that are evenly spaced in log(1 + hertz / 700).
 Results mel_weight_matrix(Translation& t) {
-  std::vector<Value> arguments;
-  for (size_t i = 0; i < 5; ++i) arguments.push_back(t.as_scalar(t.cast(t.input(i), DType::f64)));
+  std::vector<Value> arguments(5);
+  for (size_t i = 0; i < arguments.size(); ++i)
+    arguments[i] = t.as_scalar(t.cast(t.input(i), DType::f64));
   const Value length = as_indices(t, t.input(1));
   const Value bins = t.add(Formula{Expression::input(0) / 2 + 1}, {length});
   arguments.push_back(count_along(t, t.input(0)));

@@ -9,15 +9,11 @@
 namespace whimbrel {
 namespace {
 
-using RowOrder = std::function<bool(int64_t, int64_t)>;
-
-RowOrder row_order(const Tensor& matrix) {
-  return visit_number(matrix.dtype(), [&]<class T>(T) -> RowOrder {
-    return [x = matrix.values<T>(), width = matrix.shape()[1]](int64_t a, int64_t b) {
-      return std::ranges::lexicographical_compare(x.subspan(a * width, width),
-                                                  x.subspan(b * width, width), precedes<T>);
-    };
-  });
+template <class T>
+bool row_precedes(const Tensor& matrix, int64_t a, int64_t b) {
+  const int64_t width = matrix.shape()[1];
+  const auto row = [&](int64_t index) { return matrix.values<T>().subspan(index * width, width); };
+  return std::ranges::lexicographical_compare(row(a), row(b), precedes<T>);
 }
 
 void check_matrix(const Type& type) {
@@ -38,7 +34,8 @@ std::vector<Type> UniqueRows::infer(const Inputs& in) {
 std::vector<Datum> UniqueRows::compute(std::span<const Datum> in) const {
   const Tensor& matrix = in[0].tensor();
   check_matrix(Type::of(matrix));
-  const RowOrder is_before = row_order(matrix);
+  const auto order = visit_number(matrix.dtype(), []<class T>(T) { return &row_precedes<T>; });
+  const auto is_before = std::bind_front(order, std::cref(matrix));
   std::vector<int64_t> rows(matrix.shape()[0]);
   std::iota(rows.begin(), rows.end(), 0);
   std::ranges::stable_sort(rows, is_before);
