@@ -106,6 +106,17 @@ def test_bits(dtype):
         np.testing.assert_array_equal(run(f"Bitwise{op}", x, x.T), expected)
 
 
+@pytest.mark.parametrize("axis", [0, 1, 2])
+@pytest.mark.parametrize("last", [0, 1])
+def test_extremes_with_ties_and_nan(axis, last):
+    choices = np.float32([np.nan, np.inf, -np.inf, *range(-3, 4), *range(-3, 4)])
+    x = np.random.default_rng(0).choice(choices, (3, 9, 131))
+    for op, find in [("ArgMax", np.argmax), ("ArgMin", np.argmin)]:
+        expected = x.shape[axis] - 1 - find(np.flip(x, axis), axis) if last else find(x, axis)
+        result = run(op, x, axis=axis, keepdims=0, select_last_index=last)
+        np.testing.assert_array_equal(result, expected)
+
+
 def test_nan_is_ordered_as_in_numpy():
     x = np.float32([1, np.nan, -np.inf, 3, np.nan, 3])
     assert run("ArgMax", x) == run("ArgMin", x) == 1

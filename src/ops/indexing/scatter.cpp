@@ -1,6 +1,5 @@
 // ScatterElements and ScatterND. Their indices are data, so the kernels check each one.
 
-#include <algorithm>
 #include <cstring>
 
 #include "core/dispatch.h"
@@ -36,7 +35,7 @@ class Updater {
         bytes_(block_size * size_of(dtype_)),
         from_(in[2].bytes().data()),
         to_(out.bytes().data()) {
-    std::ranges::copy(in[0].bytes(), to_);
+    std::memcpy(to_, in[0].bytes().data(), out.byte_size());
   }
 
   void apply_next(int64_t block) {
