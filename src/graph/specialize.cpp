@@ -58,7 +58,23 @@ Tensor initial_state(Value input) {
   return Tensor::zeros(input.dtype(), input.shape().extents());
 }
 
-Graph specialized(const Graph& graph, const Specialization& choices) {
+void copy_accessors(const Graph& from, Graph& to) {
+  for (const Value input : to.inputs()) {
+    const Accessor* source = from.accessor(find_input(from, input.name()));
+    if (source != nullptr) to.set_accessor(input, *source);
+  }
+  for (size_t i = 0; i < from.outputs().size(); ++i) {
+    const auto& [name, value, sink] = from.outputs()[i];
+    if (!sink) continue;
+    require(static_cast<bool>(value.producer()),
+            "the output \"{}\" has an accessor, but no node computes it", name);
+    to.set_accessor(to.outputs()[i].value, sink);
+  }
+}
+
+}  // namespace
+
+Graph specialize(const Graph& graph, const Specialization& choices) {
   check_symbols(graph, choices.shapes);
   Pins pins = choices.shapes;
   for (const auto& [name, contents] : choices.constants) {
@@ -86,15 +102,10 @@ Graph specialized(const Graph& graph, const Specialization& choices) {
   for (const auto& [input, output] : choices.state) {
     result.add_state({input, output, initial_state(find_input(result, input))});
   }
+  copy_accessors(graph, result);
   result.set_source(graph.source());
   result.metadata() = graph.metadata();
   return result;
-}
-
-}  // namespace
-
-Graph specialize(const Graph& graph, const Specialization& choices) {
-  return within([&] { return graph.source(); }, [&] { return specialized(graph, choices); });
 }
 
 }  // namespace whimbrel
