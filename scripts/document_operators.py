@@ -1,0 +1,71 @@
+"""Prints docs/operators.md, from the tables of the ONNX reader."""
+
+import re
+import textwrap
+from collections.abc import Iterable
+from pathlib import Path
+
+from onnx import defs
+
+READER = Path(__file__).parents[1] / "src" / "formats" / "onnx"
+
+PAGE = """\
+# ONNX operators
+
+<!-- Written by scripts/document_operators.py. -->
+
+Whimbrel reads opsets {oldest} to {newest}, each with its own meaning, with local functions and
+sparse initializers. Elements may be f32, f64, f16, bf16, bool, or integers of 8 to 64 bits. A model
+that needs anything else is refused, with the names of all the operators that are missing.
+
+## Supported
+
+{supported}
+
+In the domain `com.microsoft`:
+
+{microsoft}
+
+## Not supported
+
+{missing}
+
+Nor is the domain `ai.onnx.ml`, or the training operators.
+
+## Worth knowing
+
+- On `cpu`, arithmetic on f16 and bf16 runs in f32, and is not rounded between operators.
+- Axes and steps may be inputs of the model, but constant ones run faster.
+- A model with random operators has state, so it runs on a context. Each context draws the same
+  series, with new numbers in each run. Random operators inside a loop are refused.
+- ImageDecoder reads JPEG and PNG, and turns pictures upright. Any other file is an error.
+- An index that is out of range is an error. An integer divided by zero is zero.
+
+`python tests/python/test_onnx_node_suite.py` counts the cases of ONNX's own suite that Whimbrel and
+ONNX Runtime pass. That file lists each exception with its reason.
+"""
+
+
+def operators_in(files: Iterable[Path]) -> set[str]:
+    tables = (file.read_text().partition("std::to_array<Translator>")[2] for file in files)
+    return {name for table in tables for name in re.findall(r'\{"(\w+)",', table)}
+
+
+def paragraph(names: set[str]) -> str:
+    return textwrap.fill(", ".join(sorted(names)) + ".", 100)
+
+
+def page() -> str:
+    microsoft = READER / "translate_microsoft.cpp"
+    supported = operators_in(set(READER.glob("translate_*.cpp")) - {microsoft})
+    standard = {schema.name for schema in defs.get_all_schemas() if not schema.domain}
+    return PAGE.format(
+        **dict(re.findall(r"(\w+)_opset = (\d+)", (READER / "import.h").read_text())),
+        supported=paragraph(supported),
+        microsoft=paragraph(operators_in([microsoft])),
+        missing=paragraph(standard - supported),
+    )
+
+
+if __name__ == "__main__":
+    print(page(), end="")

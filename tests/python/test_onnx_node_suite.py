@@ -1,0 +1,110 @@
+"""The onnx package's own cases for each operator, through `whimbrel.backend`.
+
+Run as a script, this counts the cases that each of our back ends and ONNX Runtime pass.
+"""
+
+import re
+import warnings
+
+import numpy as np
+import pytest
+import whimbrel as wb
+from onnx import TensorProto, helper, numpy_helper
+from onnx.backend.test.loader import load_model_tests
+from onnx.backend.test.runner import Runner
+from onnx_helpers import BACKENDS, onnx_runtime
+from whimbrel import backend
+
+with warnings.catch_warnings(action="ignore"):
+    CASES = load_model_tests(kind="node")
+
+# Reasons, and patterns for the names of cases. These must end in an error of ours.
+REFUSED = {
+    "types below f16 and i8 are left out": "FLOAT[468]|INT[24]",
+    "quantised operators are not supported": "quantize|qlinear|(conv|matmul)integer|_(un)?pack_",
+    "training is left out": "adagrad|adam|momentum|training",
+    "ai.onnx.ml is left out": "ai_onnx_ml",
+    "operators on strings are left out": "string|strnormalizer|regex|tfidf",
+    "ai.onnx.preview is not part of the standard": "flexattention(?!.*expanded)",
+    "only JPEG and PNG are decoded": "decode_(jpeg2k|bmp|tiff|webp|pnm)",
+    "the model is of opset 1": "test_not_[234]d",
+}
+# These may give another answer.
+DIFFERENT = {
+    "in f16, the two answers are two steps apart": "attention_4d_causal_fp16_expanded",
+    "the expected mean counts cells past the padding": "3d_dilations_large.*pad_is_1.*is_True",
+    "the expected numbers are those of NumPy's generator": "bernoulli",
+    "the expected zeros hold rounding errors beyond the tolerance": "dft_inverse",
+    "the expanded graph rounds away the expected digits": "small_(log_prob|loss).*expanded",
+}
+
+
+def exception_for(case):
+    for error, table in [(wb.Error, REFUSED), (AssertionError, DIFFERENT)]:
+        for reason, pattern in table.items():
+            if re.search(pattern, case.name):
+                return [pytest.mark.xfail(reason=reason, raises=error, strict=False)]
+    return []
+
+
+def as_arrays(values):
+    return [numpy_helper.to_array(x) if isinstance(x, TensorProto) else x for x in values]
+
+
+def check(case, run):
+    for inputs, expected in case.data_sets:
+        actual = run(as_arrays(inputs))
+        # The runner cannot compare sequences that hold scalars, so tensors go one by one.
+        for ours, theirs in zip(actual, as_arrays(expected), strict=True):
+            pair = (theirs, ours) if isinstance(theirs, list) else ([theirs], [ours])
+            Runner.assert_similar_outputs(*pair, case.rtol, case.atol)
+
+
+def check_ours(case, name):
+    check(case, backend.prepare(case.model, backends=[name], threads=1).run)
+
+
+def check_onnx_runtime(case):
+    session = onnx_runtime(case.model)
+    names = [port.name for port in session.get_inputs()]
+
+    def run(inputs):
+        values = [np.asarray(x) if isinstance(x, np.generic) else x for x in inputs]
+        return session.run(None, dict(zip(names, values, strict=True)))
+
+    check(case, run)
+
+
+@pytest.mark.parametrize(
+    "case", [pytest.param(case, id=case.name, marks=exception_for(case)) for case in CASES]
+)
+def test_node(case):
+    for name in BACKENDS:
+        check_ours(case, name)
+
+
+def test_one_node_runs_without_a_model():
+    node = helper.make_node("Clip", ["x", "", "high"], ["y"])
+    outputs = backend.run_node(node, [np.float32([1, 5]), np.float32(2)])
+    assert outputs["y"].tolist() == outputs[0].tolist() == [1, 2]
+
+
+def test_compatibility_is_that_of_loading():
+    relu, adam = (next(c.model for c in CASES if c.name == n) for n in ["test_relu", "test_adam"])
+    assert backend.is_compatible(relu)
+    assert not backend.is_compatible(relu, "CUDA")
+    assert not backend.is_compatible(adam)
+
+
+def passes(checker, *arguments):
+    try:
+        checker(*arguments)
+    except Exception:
+        return False
+    return True
+
+
+if __name__ == "__main__":
+    for name in BACKENDS:
+        print(name, sum(passes(check_ours, case, name) for case in CASES), "of", len(CASES))
+    print("ONNX Runtime", sum(passes(check_onnx_runtime, case) for case in CASES))
