@@ -21,8 +21,9 @@ with warnings.catch_warnings(action="ignore"):
 # Reasons, and patterns for the names of cases. These must end in an error of ours.
 REFUSED = {
     "types below f16 and i8 are left out": "FLOAT[468]|INT[24]",
-    "quantised operators are not supported": "quantize|qlinear|(conv|matmul)integer|_(un)?pack_",
-    "training is left out": "adagrad|adam|momentum|training",
+    "quantised operators are not supported": "quantize|qlinear|(conv|matmul)integer",
+    "packing quantised codes is not supported": "_(un)?pack_(?!.*expanded)",
+    "training is left out": "adagrad|adam|momentum|training_dropout",
     "ai.onnx.ml is left out": "ai_onnx_ml",
     "operators on strings are left out": "string|strnormalizer|regex|tfidf",
     "ai.onnx.preview is not part of the standard": "flexattention(?!.*expanded)",
@@ -35,7 +36,7 @@ DIFFERENT = {
     "the expected mean counts cells past the padding": "3d_dilations_large.*pad_is_1.*is_True",
     "the expected numbers are those of NumPy's generator": "bernoulli",
     "the expected zeros hold rounding errors beyond the tolerance": "dft_inverse",
-    "the expanded graph rounds away the expected digits": "small_(log_prob|loss).*expanded",
+    "the expanded graph rounds away the expected digits": "small_log_prob.*expanded(_ver18)?$",
 }
 
 
@@ -43,7 +44,7 @@ def exception_for(case):
     for error, table in [(wb.Error, REFUSED), (AssertionError, DIFFERENT)]:
         for reason, pattern in table.items():
             if re.search(pattern, case.name):
-                return [pytest.mark.xfail(reason=reason, raises=error, strict=False)]
+                return [pytest.mark.xfail(reason=reason, raises=error, strict=True)]
     return []
 
 
