@@ -16,6 +16,7 @@ struct Rewrite {
 // Folding comes before recognition, because a ShapeOf that reads an intermediate result blocks a
 // pattern. Transposes merge before views do, which would hide the Reshapes around them.
 constexpr auto rewrites = std::to_array<Rewrite>({
+    {"widen_halves", widen_halves},
     {"remove_duplicates", remove_duplicates},
     {"fold_constants", fold_constants},
     {"fold_shapes", fold_shapes},
