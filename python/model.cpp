@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -117,6 +118,18 @@ Graph rewritten(Graph graph, const std::vector<nb::callable>& passes) {
 }
 
 using Names = std::vector<std::string>;
+using Objects = std::map<std::string, nb::object>;
+
+// A Python number takes the type of the input that it stands for.
+std::map<std::string, Tensor> to_constants(const Graph& graph, const Objects& objects) {
+  std::map<std::string, Tensor> constants;
+  for (const auto& [name, object] : objects) {
+    const auto input = std::ranges::find(graph.inputs(), name, &Value::name);
+    constants[name] =
+        to_datum(object, input != graph.inputs().end() ? input->dtype() : DType::f32).tensor();
+  }
+  return constants;
+}
 
 // Defines a function of the `leading` arguments and the options. `make_graph` takes the former;
 // `finish` takes the graph and the options.
@@ -127,17 +140,24 @@ void def_with_options(nb::module_& module, const char* name, const char* doc, au
   module.def(
       name,
       [=](Leading... arguments, Names backends, int threads, std::string precision,
-          const std::vector<nb::callable>& passes, Names disabled, Names extra) {
-        return finish(rewritten(make_graph(arguments...), passes), Options{std::move(backends),
-                                                                           threads,
-                                                                           std::move(precision),
-                                                                           {},
-                                                                           std::move(disabled),
-                                                                           std::move(extra)});
+          const std::vector<nb::callable>& passes, Names disabled, Names extra,
+          std::map<std::string, int64_t> shapes, const Objects& constants,
+          std::map<std::string, std::string> state) {
+        Graph graph = rewritten(make_graph(arguments...), passes);
+        const Options options{.backends = std::move(backends),
+                              .threads = threads,
+                              .precision = std::move(precision),
+                              .disabled_passes = std::move(disabled),
+                              .extra_outputs = std::move(extra),
+                              .shapes = std::move(shapes),
+                              .constants = to_constants(graph, constants),
+                              .state = std::move(state)};
+        return finish(std::move(graph), options);
       },
       leading..., "backends"_a = defaults.backends, "threads"_a = defaults.threads,
       "precision"_a = defaults.precision, "passes"_a = nb::tuple(),
-      "disabled_passes"_a = nb::tuple(), "extra_outputs"_a = nb::tuple(), doc);
+      "disabled_passes"_a = nb::tuple(), "extra_outputs"_a = nb::tuple(), "shapes"_a = nb::dict(),
+      "constants"_a = nb::dict(), "state"_a = nb::dict(), doc);
 }
 
 template <class Work>

@@ -32,6 +32,10 @@ struct Options {
   std::vector<std::string> disabled_passes{};
   /// Names of values or nodes, which become outputs after the model's own.
   std::vector<std::string> extra_outputs{};
+  /// These three are as in `Specialization`, and apply after `passes`.
+  std::map<std::string, int64_t> shapes{};
+  std::map<std::string, Tensor> constants{};
+  std::map<std::string, std::string> state{};
 };
 
 /// The built-in rewrites, in the order in which they run for these back ends.

@@ -18,6 +18,9 @@ class _Options(TypedDict, total=False):
     passes: Sequence[Callable[[Graph], object]]
     disabled_passes: Sequence[str]
     extra_outputs: Sequence[str]
+    shapes: Mapping[str, int]
+    constants: Mapping[str, object]
+    state: Mapping[str, str]
 
 class Error(Exception):
     code: Literal["invalid", "unsupported", "io", "limit"]

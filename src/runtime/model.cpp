@@ -10,6 +10,7 @@
 #include "passes/passes.h"
 #include "runtime/compiled_model.h"
 #include "whimbrel/read.h"
+#include "whimbrel/specialize.h"
 
 namespace whimbrel {
 namespace {
@@ -60,6 +61,9 @@ void rewrite(Graph& graph, const Options& options) {
     graph.validate();
     graph.fill_constants();
     for (const Node node : graph.nodes()) graph.infer(node);
+  }
+  if (!options.shapes.empty() || !options.constants.empty() || !options.state.empty()) {
+    graph = specialize(graph, {options.shapes, options.constants, options.state});
   }
   add_extra_outputs(graph, options.extra_outputs);
   // As the oracle of the passes too, `reference` runs the graph as it was written.
