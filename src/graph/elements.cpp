@@ -31,7 +31,10 @@ Dim apply(const Instruction& instruction, const Dim& a, const Dim& b, const Dim&
       return std::abs(instruction.constant) < 1e9 ? static_cast<int64_t>(instruction.constant)
                                                   : Dim::unknown();
     case Primitive::cast:
-      if (instruction.dtype != DType::boolean) return a;
+      if (instruction.dtype == DType::i64 || (instruction.dtype == DType::i32 && a.is_symbol()))
+        return a;
+      if (instruction.dtype == DType::i32)
+        return a.is_constant() ? static_cast<int32_t>(a.value()) : Dim::unknown();
       return a.is_constant() ? static_cast<int64_t>(a.value() != 0) : Dim::unknown();
     case Primitive::add: return a + b;
     case Primitive::subtract: return a - b;

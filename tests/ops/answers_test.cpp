@@ -263,14 +263,15 @@ TEST_F(Definitions, Transpose) {
   }
 }
 
-// As the Python manual defines it.
-std::vector<int64_t> python_slice(int64_t length, int64_t start, int64_t end, int64_t step) {
+// As the ONNX document defines it.
+std::vector<int64_t> onnx_slice(int64_t length, int64_t start, int64_t end, int64_t step) {
   const int64_t least = step < 0 ? -1 : 0;
   const auto adjust = [&](int64_t i) {
     return std::clamp(i < 0 ? i + length : i, least, length + least);
   };
   std::vector<int64_t> indices;
-  for (int64_t i = adjust(start); (adjust(end) - i) * step > 0; i += step) indices.push_back(i);
+  const int64_t first = std::min(std::max<int64_t>(adjust(start), 0), length + least);
+  for (int64_t i = first; (adjust(end) - i) * step > 0; i += step) indices.push_back(i);
   return indices;
 }
 
@@ -281,7 +282,7 @@ TEST_F(Definitions, Slice) {
     const int64_t start = between(-7, 7);
     const int64_t end = between(-7, 7);
     const int64_t step = between(1, 3) * (trial % 2 == 0 ? 1 : -1);
-    const Tensor indices = ints(python_slice(x.shape()[axis], start, end, step));
+    const Tensor indices = ints(onnx_slice(x.shape()[axis], start, end, step));
     ASSERT_TRUE(is_close(answer(Slice{{axis}, {step}}, {x, ints({start}), ints({end})}),
                          answer(Gather{axis}, {x, indices})))
         << start << ":" << end << ":" << step << " of " << x.shape()[axis];

@@ -80,6 +80,7 @@ void dense_convs(Cases& cases, Sampler& random) {
            {2, 3},
            {.strides = {3, 1}, .dilations = {1, 2}, .pads = {0, 2, 1, 0}}},
           {{1, 4, 3, 3}, 5, {3, 2}, {.pads = {5, 4, 6, 7}}},
+          {{1, 64, 4, 4}, 5, {3, 3}, {.dilations = {1 << 20, 1 << 20}, .pads = List(4, 1 << 20)}},
           {{1, 18, 6, 9}, 20, {1, 7}, {.pads = {0, 3, 0, 3}}},
           {{1, 18, 9, 6}, 20, {7, 1}, {.pads = {3, 0, 3, 0}}},
           {{1, 5, 8, 9}, 6, {4, 3}, {.strides = {2, 2}, .padding = Padding::same_upper}},

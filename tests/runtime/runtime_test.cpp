@@ -70,6 +70,35 @@ TEST(Segments, ShapeMayDependOnComputedData) {
   EXPECT_THAT(values_of(context.run({{"x", floats({0, 0, 0, 0})}})[0]), ElementsAre());
 }
 
+TEST(Symbols, ReshapeEntryThatTurnsOutZeroStillCopiesItsAxis) {
+  Graph graph;
+  Builder b(graph);
+  const Value shape =
+      b.add(ShapeOf{}, {graph.add_input("like", {DType::f32, {Dim::symbol("m"), 2}})});
+  const Value x = b.add(Reshape{}, {graph.add_input("x", {DType::f32, {n, 2}}), shape});
+  const Value row = b.add(Reshape{}, {graph.add_input("row", {DType::f32, {1, 2}}), shape});
+  graph.add_output("shape", b.add(ShapeOf{}, {x}));
+  graph.add_output(
+      "y",
+      b.add(Add{}, {b.add(MatMul{}, {x, b.constant(Tensor::zeros(DType::f32, {2, 2}))}), row}));
+
+  const Outputs outputs = compile(graph).run({{"like", Tensor(DType::f32, {0, 2})},
+                                              {"x", random_tensor({3, 2}, 1)},
+                                              {"row", floats({1, 2}).reshaped({1, 2})}});
+  EXPECT_EQ(outputs["shape"].integer_at(0), 3);
+  EXPECT_THAT(values_of(outputs["y"]), ElementsAre(1, 2, 1, 2, 1, 2));
+}
+
+TEST(Symbols, CastWrapsAsItWouldOnData) {
+  Graph graph;
+  Builder b(graph);
+  const Value shape = b.add(ShapeOf{}, {graph.add_input("x", {DType::f32, {n}})});
+  const Value wrapped = b.add(Cast{DType::i32}, {b.add(Mul{}, {shape, b.integers({1 << 30})})});
+  graph.add_output("y", b.add(Less{}, {wrapped, b.scalar(0, DType::i32)}));
+
+  EXPECT_TRUE(*compile(graph).run({{"x", floats({1, 2, 3})}})[0].data<bool>());
+}
+
 TEST(Branches, ConditionOnData) {
   Graph graph;
   const Value flag = graph.add_input("flag", {DType::boolean, {}});

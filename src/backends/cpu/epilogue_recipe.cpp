@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "backends/cpu/tile_program.h"
+#include "core/check.h"
 #include "whimbrel/ops/math.h"
 
 namespace whimbrel::cpu {
@@ -107,6 +108,19 @@ bool EpilogueRecipe::split(const Operation& operation, const Expression& express
   if (done + 1 == list.size()) return true;
   program_ = compile_tile_program(list, done);
   return program_.has_value();
+}
+
+void EpilogueRecipe::check(const Operation& operation) const {
+  const Shape& out = operation.out[0].shape;
+  for (const auto [input, spread] : extras_) {
+    const bool has_rows = spread == Spread::each_element || spread == Spread::each_row;
+    const bool has_columns = spread == Spread::each_element || spread == Spread::each_column;
+    const Dim expected =
+        (has_rows ? out.product(0, out.rank() - 1) : 1) * (has_columns ? out.back() : 1);
+    require(operation.in[input].shape.product() == expected,
+            "{} was expected to have {} elements beside an output of {}", operation.in[input],
+            expected, out);
+  }
 }
 
 Epilogue EpilogueRecipe::bind(const Call& call, int64_t columns) const {

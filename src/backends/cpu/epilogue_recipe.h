@@ -16,6 +16,9 @@ class EpilogueRecipe {
   /// For a Conv or a MatMul, alone or in a WithEpilogue. Nothing if the kernels cannot do it.
   static std::optional<EpilogueRecipe> of(const Operation& operation);
 
+  /// Makes sure that concrete shapes bear out the symbolic ones, before a kernel relies on that.
+  void check(const Operation& operation) const;
+
   /// `columns` is the extent of the output's last axis.
   Epilogue bind(const Call& call, int64_t columns) const;
 

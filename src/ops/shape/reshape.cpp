@@ -15,6 +15,13 @@ Dim product_without(const Shape& shape, const AxisSet& left_out) {
   return product;
 }
 
+// Whether a symbolic entry is the extent itself, though it might turn out to be 0 or -1. One that
+// divides the input's size is 0 only if there are no elements to misplace.
+bool is_literal(const Dim& entry, size_t axis, const Shape& input, bool allow_zero) {
+  if (entry.is_constant() || (axis < input.rank() && entry == input[axis])) return true;
+  return (allow_zero && entry.is_non_negative()) || !(input.product() / entry).is_unknown();
+}
+
 }  // namespace
 
 Type Reshape::infer(const Inputs& in) const {
@@ -40,6 +47,7 @@ Type Reshape::infer(const Inputs& in) const {
     } else {
       require(!is_negative(requested[axis] + 1), "expected extents of -1 or more, but found {}",
               requested);
+      if (!is_literal(requested[axis], axis, input, allow_zero)) shape[axis] = Dim::unknown();
     }
   }
 

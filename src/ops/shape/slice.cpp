@@ -30,10 +30,16 @@ Dim cut(const Dim& bound, const Dim& extent, bool backwards) {
   return is_negative(bound) ? extent - at_most_extent(0 - shifted) : Dim::unknown();
 }
 
+// Unlike Python, ONNX clamps a backward start to the first element, and not to before it.
+Dim start_cut(const Dim& start, const Dim& extent, bool backwards) {
+  Dim position = cut(start, extent, backwards);
+  return backwards && position != extent ? max(position, min(extent, 1)) : position;
+}
+
 Dim sliced_extent(const Dim& extent, const Dim& start, const Dim& end, int64_t step) {
   const bool backwards = step < 0;
-  const Dim low = cut(backwards ? end : start, extent, backwards);
-  const Dim high = cut(backwards ? start : end, extent, backwards);
+  const Dim low = backwards ? cut(end, extent, true) : start_cut(start, extent, false);
+  const Dim high = backwards ? start_cut(start, extent, true) : cut(end, extent, false);
   const Dim span = low == 0 || high == extent ? high - low : max(high - low, 0);
   return (span - 1) / std::abs(step) + 1;
 }
@@ -68,7 +74,7 @@ void Slice::evaluate(InTensors in, OutTensors out) const {
   for (int64_t i = 0; i < in[1].size(); ++i) {
     const size_t axis = axis_of(*this, i, in[0].rank());
     const int64_t step = step_of(*this, i);
-    const int64_t start = cut(in[1].integer_at(i), in[0].shape()[axis], step < 0).value();
+    const int64_t start = start_cut(in[1].integer_at(i), in[0].shape()[axis], step < 0).value();
     from.first += (step < 0 ? start - 1 : start) * from.strides[axis];
     // A step that is never taken may be long enough to overflow.
     if (out[0].shape()[axis] > 1) from.strides[axis] *= step;

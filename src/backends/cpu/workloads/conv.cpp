@@ -18,6 +18,19 @@ bool all_ones(const std::vector<int64_t>& list) {
   return std::ranges::all_of(list, [](int64_t entry) { return entry == 1; });
 }
 
+// The direct algorithm copies its input into the padding, which could dwarf the work.
+bool has_modest_padding(const Conv& conv, const Extents& weights) {
+  const size_t count = weights.size() - 2;
+  double corner = 1;
+  for (size_t axis = 0; axis < count; ++axis) {
+    const int64_t given = conv.pads.empty() ? 0 : conv.pads[axis] + conv.pads[count + axis];
+    const int64_t dilation = conv.dilations.empty() ? 1 : conv.dilations[axis];
+    const double reach = static_cast<double>(weights[axis + 2] - 1) * static_cast<double>(dilation);
+    corner *= 1 + (conv.padding == Padding::as_given ? static_cast<double>(given) : reach);
+  }
+  return corner <= 1 << 16;
+}
+
 // Weights that change from run to run are packed into scratch memory each time.
 class PlannedConv final : public Task {
  public:
@@ -78,6 +91,7 @@ class ConvWorkload final : public Workload {
   std::unique_ptr<Task> plan(const Operation& operation) const override {
     const Form& chosen =
         form(uses_winograd_ ? *uses_winograd_ : pays(operation.out[0].shape.extents()));
+    epilogue_.check(operation);
     const Geometry geometry(Window(conv_, shape_.size() - 2), operation.in[0].shape.extents(),
                             std::span(shape_.begin() + 2, shape_.end()));
     return std::make_unique<PlannedConv>(
@@ -150,7 +164,8 @@ bool has_conv_kernel(const Operation& operation) {
   const auto* conv = operation.op.as<Conv>();
   return conv != nullptr && conv->layout == Layout::channels_last && is_ranked_f32(operation) &&
          operation.in[0].rank() <= 5 && operation.in[1].shape.is_static() &&
-         operation.in[1].shape.product() != 0;
+         operation.in[1].shape.product() != 0 &&
+         has_modest_padding(*conv, operation.in[1].shape.extents());
 }
 
 std::unique_ptr<Workload> conv_workload(Machine& machine, const Operation& operation) {

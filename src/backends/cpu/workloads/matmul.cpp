@@ -118,6 +118,7 @@ class MatMulWorkload final : public Workload {
   std::string kernel() const override { return "gemm"; }
   bool reads(size_t input) const override { return input != 1 || packed_.data == nullptr; }
   std::unique_ptr<Task> plan(const Operation& operation) const override {
+    epilogue_.check(operation);
     return std::make_unique<MatMulTask>(machine_, operation, epilogue_, packed_);
   }
 
