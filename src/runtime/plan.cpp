@@ -112,6 +112,7 @@ class Planner {
 
   void compute_now(const Step& step, std::vector<Descriptor>& outputs) {
     std::vector<Tensor> arguments;
+    arguments.reserve(step.inputs.size());
     for (const SlotId slot : step.inputs) {
       arguments.push_back(slot == no_slot ? Tensor() : entry(slot).descriptor.constant);
     }
@@ -121,6 +122,7 @@ class Planner {
 
   void add_step(const Step& step) {
     std::vector<const Descriptor*> inputs;
+    inputs.reserve(step.inputs.size());
     for (const SlotId slot : step.inputs) {
       inputs.push_back(slot == no_slot ? nullptr : &entry(slot).descriptor);
     }

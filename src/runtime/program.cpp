@@ -128,10 +128,12 @@ void compile_step(Step& step, const std::vector<Slot>& slots, Backends backends)
     step.placement.kernel = "compute";
   } else if (!step.workload) {
     std::vector<const Descriptor*> inputs;
+    inputs.reserve(step.inputs.size());
     for (const SlotId slot : step.inputs) {
       inputs.push_back(slot == no_slot ? nullptr : &slots[slot].descriptor);
     }
     std::vector<Type> outputs;
+    outputs.reserve(step.outputs.size());
     for (const SlotId slot : step.outputs) outputs.push_back(slots[slot].descriptor.type);
     step.workload = step.placement.backend == host_name
                         ? reference_workload()
