@@ -88,15 +88,10 @@ Graph specialize(const Graph& graph, const Specialization& choices) {
     inputs.push_back(fixed != choices.constants.end()
                          ? result.add_constant(fixed->second.clone(), input.name())
                          : result.add_input(input.name(), pinned(input.type(), pins)));
-    const Accessor* source = graph.accessor(input);
-    if (source != nullptr && fixed == choices.constants.end())
-      result.set_accessor(inputs.back(), *source);
   }
   const std::vector<Value> outputs = result.splice(graph, inputs);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const GraphOutput& output = graph.outputs()[i];
-    result.add_output(output.name, outputs[i]);
-    if (output.sink) result.set_accessor(outputs[i], output.sink);
+    result.add_output(graph.outputs()[i].name, outputs[i]);
   }
   for (const State& state : graph.states()) result.add_state(state);
   for (const auto& [input, output] : choices.state) {
