@@ -39,8 +39,10 @@ models:
 	$(BENCH_PYTHON) bench/export_models.py --folder $(MODELS)
 
 bench: build models
-	$(BUILD) --target whimbrel_limits
+	$(BUILD) --target whimbrel_limits whimbrel_overhead
 	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --limits build/bin/whimbrel_limits
+	build/bin/whimbrel_overhead
+	$(BENCH_PYTHON) bench/overhead.py
 
 check-full: test lint models
 	$(BENCH_PYTHON) bench/export_models.py --folder $(MODELS)/torchscript --exporter torchscript

@@ -137,7 +137,7 @@ class Runner {
 
   void compute(Answer& answer) {
     if (answer.file) inputs_.back().datum = read_input(*answer.file);
-    answer.results = results_of(model_.run(inputs_));
+    answer.results = results_of(context_.run(inputs_));
   }
 
   void save(Answer& answer) {
@@ -170,6 +170,7 @@ class Runner {
   Labels labels_;
   std::vector<NamedInput> inputs_;
   Model model_;
+  Context context_ = model_.context();  // random operators keep their state in one
   std::optional<OutputFolder> folder_;
   Json report_ = Json::array();
   int status_ = exit_done;

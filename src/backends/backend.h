@@ -71,12 +71,8 @@ class Backend {
   virtual std::string name() const = 0;
   /// Why it cannot run the operation, or nothing if it can.
   virtual std::optional<std::string> refusal(const Operation& operation) const = 0;
-  /// Runs its own passes over the nodes that are placed on it.
-  virtual void rewrite(Graph& /*graph*/) const {}
-  /// The same as a list, for a back end whose passes can be switched off one by one.
-  virtual std::vector<NamedPass> passes() const {
-    return {{"backend_rewrites", [this](Graph& graph) { rewrite(graph); }}};
-  }
+  /// Its own passes over the nodes that are placed on it, in order.
+  virtual std::vector<NamedPass> passes() const { return {}; }
   virtual std::unique_ptr<Workload> compile(const Operation& operation) = 0;
 
   /// Whether its tasks work on buffers from `allocate`, rather than on the host's memory.

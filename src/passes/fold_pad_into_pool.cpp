@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "ops/nn/window.h"
-#include "passes/passes.h"
 #include "passes/rewrites.h"
 #include "whimbrel/ops/shape.h"
 

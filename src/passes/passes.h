@@ -15,8 +15,4 @@ void simplify(Graph& graph, std::span<const std::string> disabled = {});
 
 std::vector<std::string> rewrite_names();
 
-// Like those in rewrites.h.
-bool fold_pad_into_pool(Graph& graph);
-bool remove_broadcasts(Graph& graph);
-
 }  // namespace whimbrel

@@ -1,7 +1,6 @@
 // An elementwise operator broadcasts by itself, so an Expand before it goes if the other operands
 // still give the result its shape.
 
-#include "passes/passes.h"
 #include "passes/rewrites.h"
 #include "whimbrel/ops/shape.h"
 

@@ -21,6 +21,8 @@ bool recognize_activations(Graph& graph);
 bool recognize_layer_norm(Graph& graph);
 bool recognize_attention(Graph& graph);
 bool fold_pad_into_conv(Graph& graph);
+bool fold_pad_into_pool(Graph& graph);
+bool remove_broadcasts(Graph& graph);
 bool fold_scale_into_conv(Graph& graph);
 
 /// Gives what may stand for the node's one output, or no value. It adds nodes only if it gives one.

@@ -19,11 +19,12 @@ Tensor awkward_numbers() {
 }
 
 void unary(Cases& cases, Sampler& random) {
-  for (const Op& op : std::vector<Op>{
-           Neg{},         Abs{},         Sqrt{},      Reciprocal{}, Exp{},    Log{},     Sin{},
-           Cos{},         Erf{},         Floor{},     Ceil{},       Round{},  IsNaN{},   Relu{},
-           Clip{-0.5, 6}, Clip{2, 1},    Clip{},      LeakyRelu{},  Elu{0.7}, Tanh{},    Sigmoid{},
-           Softplus{},    HardSigmoid{}, HardSwish{}, Silu{},       Gelu{},   Gelu{true}}) {
+  for (const Op& op :
+       std::vector<Op>{Neg{},       Abs{},    Sqrt{}, Rsqrt{},       Reciprocal{}, Exp{},
+                       Log{},       Sin{},    Cos{},  Erf{},         Floor{},      Ceil{},
+                       Round{},     IsNaN{},  Relu{}, Clip{-0.5, 6}, Clip{2, 1},   Clip{},
+                       LeakyRelu{}, Elu{0.7}, Tanh{}, Sigmoid{},     Softplus{},   HardSigmoid{},
+                       HardSwish{}, Silu{},   Gelu{}, Gelu{true}}) {
     cases.push_back({op, {random({3, 7, 13}, -10, 10)}, true});
     cases.push_back({op, {awkward_numbers()}, true});
     cases.push_back({op, {random({5}, -2, 2, DType::f64)}});

@@ -9,6 +9,14 @@ from small_models import DEMO, add, unary
 SHAPES, STAR, LABELS = DEMO / "shapes.onnx", DEMO / "star.jpg", DEMO / "labels.txt"
 
 
+def test_model_with_a_random_operator_runs(cli, tmp_path):
+    (tmp_path / "m.onnx").write_bytes(unary("RandomUniformLike"))
+    np.save(tmp_path / "x.npy", np.zeros((1, 100), "f4"))
+    cli("run", "m.onnx", "x.npy", "-o", "out")
+    (saved,) = (tmp_path / "out").iterdir()
+    assert 0.3 < np.load(saved).mean() < 0.7
+
+
 @pytest.fixture
 def classify(cli, tmp_path):
     """Has the command line rank these scores."""

@@ -20,7 +20,6 @@ UNARY = {
     "Sin": np.sin,
     "Sqrt": np.sqrt,
 }
-RSQRT = ops.Formula(expression=1 / wb.Expression.input(0).sqrt())
 X, W, V = noise(2, 8), noise(8, 16, seed=1), noise(16, 4, seed=2)
 HIDDEN = np.maximum(X @ W + 1, 0)
 
@@ -65,7 +64,7 @@ def test_sources_and_ids_in_a_network():
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("name", UNARY)
 def test_one_workload_on_the_callers_buffers(backend, name):
-    op = RSQRT if name == "Rsqrt" else getattr(ops, name)
+    op = getattr(ops, name)
     context = wb.compile_workload(op, [f32(3, 7)], backends=[backend]).context()
     x, y = np.empty((2, 3, 7), "f4")
     context.bind([x], [y])

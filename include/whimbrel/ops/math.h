@@ -63,6 +63,11 @@ struct Sqrt {
   static Expression formula(Element x) { return sqrt(x); }
 };
 
+struct Rsqrt {
+  WHIMBREL_OPERATOR(Rsqrt)
+  static Expression formula(Element x) { return 1 / sqrt(x); }
+};
+
 struct Reciprocal {
   WHIMBREL_OPERATOR(Reciprocal)
   static Expression formula(Element x) { return 1 / x; }

@@ -46,16 +46,21 @@ class CpuBackend final : public Backend {
     return ReferenceBackend().refusal(operation);
   }
 
-  void rewrite(Graph& graph) const override {
-    fold_constants(graph);  // decompositions bring arithmetic on weights
-    pack_attention(graph, name_);
-    lower_conv_transpose(graph, name_);
-    use_channels_last(graph, name_);
+  std::vector<NamedPass> passes() const override {
+    const auto on_own_nodes = [this](auto pass, auto... more) {
+      return [=, this](Graph& graph) { pass(graph, name_, more...); };
+    };
     // Epilogues come first, so that a chain which the kernels cannot take whole still gives them
     // its start, and again last, for chains that fork and join.
-    fuse_epilogues(graph, name_, accepts_fusion);
-    fuse_chains(graph, name_, accepts_fusion);
-    fuse_epilogues(graph, name_, accepts_fusion);
+    return {
+        {"fold_constants", fold_constants},  // decompositions bring arithmetic on weights
+        {"pack_attention", on_own_nodes(pack_attention)},
+        {"lower_conv_transpose", on_own_nodes(lower_conv_transpose)},
+        {"channels_last", on_own_nodes(use_channels_last)},
+        {"fuse_epilogues", on_own_nodes(fuse_epilogues, accepts_fusion)},
+        {"fuse_chains", on_own_nodes(fuse_chains, accepts_fusion)},
+        {"fuse_epilogues", on_own_nodes(fuse_epilogues, accepts_fusion)},
+    };
   }
 
   std::unique_ptr<Workload> compile(const Operation& operation) override {
