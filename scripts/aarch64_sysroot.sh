@@ -5,7 +5,7 @@
 set -euo pipefail
 
 sysroot=$(realpath -m "$1")
-packages=(libbenchmark-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev libprotozero-dev)
+packages=(libfmt-dev libgmock-dev libgtest-dev libhwy-dev libprotozero-dev)
 [[ $(cat "$sysroot/packages" 2>/dev/null) == "${packages[*]}" ]] && exit
 
 state=$(mktemp -d)

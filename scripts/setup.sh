@@ -41,7 +41,7 @@ for part in "$@"; do
         libhwy-dev libjpeg-dev libprotozero-dev libspng-dev nlohmann-json3-dev
       ;;
     develop)
-      system_packages ccache graphviz libbenchmark-dev libgmock-dev libgtest-dev
+      system_packages ccache graphviz libgmock-dev libgtest-dev
       environment .venv scripts/requirements.txt
       ;;
     emulate) [[ $(uname -m) != x86_64 ]] || system_packages qemu-user g++-aarch64-linux-gnu ;;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/check.h"
+#include "runtime/interface.h"
 #include "whimbrel/ops/control.h"
 #include "whimbrel/ops/loop.h"
 
@@ -27,9 +28,7 @@ void run_if(std::span<Frame> frames, std::span<Datum> arguments, Workspace& work
 
 // The body was compiled for its declared shapes, and would go wrong silently on others.
 void check_carried(const Datum& value, const Type& declared) {
-  if (!value.is_tensor() || !declared.shape.is_ranked()) return;
-  const auto fits = [](int64_t extent, const Dim& dim) { return may_equal(dim, extent); };
-  if (std::ranges::equal(value.tensor().shape(), declared.shape, fits)) return;
+  if (!value.is_tensor() || fits(value.tensor(), declared)) return;
   fail("the body expects {}, but would be given {}", declared, Type::of(value.tensor()));
 }
 

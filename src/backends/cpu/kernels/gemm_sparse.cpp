@@ -12,10 +12,9 @@ namespace {
 // A bit for each of up to 64 floats that is not zero.
 HWY_INLINE uint64_t nonzero_bits(const float* a, int64_t length) {
   uint64_t bits = 0;
+  // Highway's != is false for NaN on some targets.
   const auto add = [&](int64_t i, int64_t count)
-                       HWY_ATTR {  // Highway's != is false for NaN on some targets.
-                         bits |= bits_of(hn::Not(load(a + i, count) == zero())) << i;
-                       };
+                       HWY_ATTR { bits |= bits_of(hn::Not(load(a + i, count) == zero())) << i; };
   if (length == 64) {
     WHIMBREL_UNROLL
     for (int i = 0; i < 64; i += lanes) add(i, lanes);
