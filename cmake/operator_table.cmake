@@ -2,9 +2,9 @@
 
 file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
   ${PROJECT_SOURCE_DIR}/include/whimbrel/ops/*.h)
-if(NOT WHIMBREL_VISION)
-  list(REMOVE_ITEM headers whimbrel/ops/vision.h)
-endif()
+foreach(part ${parts_left_out})
+  list(FILTER headers EXCLUDE REGEX "/${part}[a-z_]*\\.h$")
+endforeach()
 
 set(includes "")
 set(entries "")

@@ -38,10 +38,12 @@ for part in "$@"; do
   case $part in
     build)
       system_packages g++ cmake ninja-build pkgconf libcli11-dev libexif-dev libfmt-dev \
-        libhwy-dev libjpeg-dev libprotozero-dev libspng-dev nlohmann-json3-dev
+        flatbuffers-compiler libflatbuffers-dev libhwy-dev libjpeg-dev libkissfft-dev \
+        libpcre2-dev libprotozero-dev libsndfile1-dev libsoxr-dev libspng-dev libstb-dev \
+        libutf8proc-dev libwebp-dev nlohmann-json3-dev opencl-c-headers
       ;;
     develop)
-      system_packages ccache graphviz libgmock-dev libgtest-dev
+      system_packages ccache graphviz libgmock-dev libgtest-dev pocl-opencl-icd
       environment .venv scripts/requirements.txt
       ;;
     emulate) [[ $(uname -m) != x86_64 ]] || system_packages qemu-user g++-aarch64-linux-gnu ;;

@@ -10,6 +10,7 @@
 
 #include "whimbrel/accessor.h"
 #include "whimbrel/op.h"
+#include "whimbrel/quantization.h"
 #include "whimbrel/value.h"
 
 namespace WHIMBREL_PUBLIC whimbrel {
@@ -67,6 +68,9 @@ class Graph {
   /// The file's own annotations.
   std::map<std::string, std::string>& metadata();
   const std::map<std::string, std::string>& metadata() const;
+  /// What the integers of quantised inputs and outputs stand for, by their names.
+  std::map<std::string, Quantization>& quantizations();
+  const std::map<std::string, Quantization>& quantizations() const;
 
   void set_name(Value value, std::string name);
   void set_backend(Node node, std::string backend);

@@ -45,6 +45,7 @@ std::vector<std::string> pass_names(const std::vector<std::string>& backends = {
 struct Port {
   std::string name;
   Type type;
+  std::optional<Quantization> quantization{};
 };
 
 /// What runs one part of a model.

@@ -54,6 +54,7 @@ Graph::Graph(const Graph& other) : Graph() {
   storage_->states = other.storage_->states;
   storage_->source = other.source();
   storage_->metadata = other.metadata();
+  storage_->quantizations = other.quantizations();
 }
 
 Graph::Graph(Graph&& other) noexcept = default;
@@ -74,6 +75,10 @@ const std::string& Graph::source() const { return storage_->source; }
 void Graph::set_source(std::string source) { storage_->source = std::move(source); }
 std::map<std::string, std::string>& Graph::metadata() { return storage_->metadata; }
 const std::map<std::string, std::string>& Graph::metadata() const { return storage_->metadata; }
+std::map<std::string, Quantization>& Graph::quantizations() { return storage_->quantizations; }
+const std::map<std::string, Quantization>& Graph::quantizations() const {
+  return storage_->quantizations;
+}
 
 void Graph::set_name(Value value, std::string name) { storage_->of(value).name = std::move(name); }
 

@@ -100,6 +100,7 @@ Graph specialize(const Graph& graph, const Specialization& choices) {
   copy_accessors(graph, result);
   result.set_source(graph.source());
   result.metadata() = graph.metadata();
+  result.quantizations() = graph.quantizations();
   return result;
 }
 

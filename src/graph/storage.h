@@ -64,6 +64,7 @@ struct Graph::Storage {
   std::vector<State> states;
   std::string source;
   std::map<std::string, std::string> metadata;
+  std::map<std::string, Quantization> quantizations;
   std::map<size_t, Accessor> sources;  // by the value's id, here and below
   std::map<size_t, Tensor> mapped;
   size_t edge_count = 0;

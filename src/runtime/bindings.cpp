@@ -68,7 +68,7 @@ void Context::Session::execute() {
 size_t Context::Session::stream() {
   return exclusively([&] {
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      const auto& [name, type] = model_->interface.inputs[i];
+      const auto& [name, type, quantization] = model_->interface.inputs[i];
       if (inputs_[i].buffer || !inputs_[i].accessor) continue;
       require(type.shape.is_static(), "input \"{}\" is {}: set its buffer to give it a shape", name,
               type);

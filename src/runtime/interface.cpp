@@ -25,10 +25,16 @@ size_t position_of(std::span<const Port> ports, std::string_view name, std::stri
 }
 
 Interface::Interface(const Graph& graph) {
+  const auto port_of = [&](const std::string& name, Value value) {
+    const auto found = graph.quantizations().find(name);
+    if (found == graph.quantizations().end()) return Port{name, value.type()};
+    validate_quantization(value.type(), found->second, fmt::format("\"{}\"", name));
+    return Port{name, value.type(), found->second};
+  };
   std::map<std::string, Axis> first_use;
   for (const Value input : graph.inputs()) {
     const size_t position = all_inputs_.size();
-    all_inputs_.push_back({input.name(), input.type()});
+    all_inputs_.push_back(port_of(input.name(), input));
     if (std::ranges::count(graph.states(), input.name(), &State::input) == 0) {
       inputs.push_back(all_inputs_.back());
       const Accessor* source = graph.accessor(input);
@@ -49,7 +55,7 @@ Interface::Interface(const Graph& graph) {
     const GraphOutput& output = graph.outputs()[position];
     const auto state = std::ranges::find(graph.states(), output.name, &State::output);
     if (state == graph.states().end()) {
-      outputs.push_back({output.name, output.value.type()});
+      outputs.push_back(port_of(output.name, output.value));
       output_bindings.push_back({.accessor = output.sink});
       output_positions.push_back(position);
     } else {
@@ -81,7 +87,7 @@ void Interface::arrange(std::span<const NamedInput> given, std::span<const Datum
 }
 
 void Interface::check(size_t position, const Datum* datum) const {
-  const auto& [name, type] = all_inputs_[position];
+  const auto& [name, type, quantization] = all_inputs_[position];
   if (datum == nullptr || datum->empty()) {
     return require(type.optional, "input \"{}\" is missing: it must be {}", name, type);
   }

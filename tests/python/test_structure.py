@@ -8,9 +8,9 @@ ROOT = Path(__file__).parents[2]
 LAYERS = ["core", "graph", "ops", "formats", "passes", "backends", "runtime"]
 # The layer of each public header. Those under ops/ are of that layer.
 PUBLIC = {
-    "core": "accessor buffer datum dim dtype error export extents tensor type version",
+    "core": "accessor buffer datum dim dtype error export extents quantization tensor type version",
     "graph": "expression field graph op op_holder specialize validate value",
-    "ops": "operators",
+    "ops": "operators quantized",
     "formats": "chain npy read",
     "runtime": "model whimbrel",
 }
