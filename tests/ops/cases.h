@@ -41,6 +41,9 @@ void elementwise_cases(Cases& cases, Sampler& random);
 std::vector<Topic> kernel_topics();
 /// Layers of networks beyond those, and loops.
 std::vector<Topic> layer_topics();
+/// Layers that are compositions of others.
+void composed_cases(Cases& cases, Sampler& random);
+void box_cases(Cases& cases, Sampler& random);
 /// Searching, scattering, signals and sequences.
 std::vector<Topic> tensor_topics();
 /// The others.

@@ -105,6 +105,8 @@ std::vector<Topic> layer_topics() {
   return {{"Loop", loops},
           {"Recurrence", recurrences},
           {"Regions", regions},
+          {"Composed", composed_cases},
+          {"Boxes", box_cases},
           {"Interpolate", interpolation},
           {"ConvTranspose", transposed_convolutions}};
 }

@@ -132,7 +132,8 @@ struct Slice {
   void evaluate(InTensors in, OutTensors out) const;
 };
 
-enum class PadMode : uint8_t { constant, reflect, edge, wrap };
+/// As in NumPy: `symmetric` repeats the edge, and `reflect` does not.
+enum class PadMode : uint8_t { constant, reflect, edge, wrap, symmetric };
 
 /// Inputs: data; the amounts at the start of every axis, then at the end of every axis; an optional
 /// scalar to fill with, by default 0. A negative amount crops.

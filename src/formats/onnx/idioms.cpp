@@ -5,6 +5,7 @@
 
 #include "core/strides.h"
 #include "ops/checks.h"
+#include "whimbrel/ops/layers.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel::onnx {
@@ -88,17 +89,7 @@ DType dtype_attribute(Translation& t, std::string_view name, DType fallback) {
 }
 
 Value log_softmax(Translation& t, Value logits, int64_t axis) {
-  const Value x = t.widened(logits);
-  const Value shifted = t.add(Sub{}, {x, t.add(Reduce{Reduction::max, {axis}}, {x})});
-  // The peak's own 1 stays out of the sum, where it would swallow the other terms.
-  const Expression term = Expression::input(0);
-  const auto sum_of = [&](const Expression& formula) {
-    return t.add(Reduce{Reduction::sum, {axis}}, {t.add(Formula{formula}, {shifted})});
-  };
-  const Value logarithm = t.add(
-      Formula{log1p(term + (Expression::input(1) - 1))},
-      {sum_of(select(equal(term, 0), 0, exp(term))), sum_of(cast(equal(term, 0), x.dtype()))});
-  return t.cast(t.add(Sub{}, {shifted, logarithm}), logits.dtype());
+  return t.add(LogSoftmax{axis}, {logits});
 }
 
 Value along_axis(Translation& t, Value (*normalize)(Translation&, Value, int64_t)) {

@@ -6,6 +6,7 @@
 #include "core/strides.h"
 #include "formats/onnx/layers.h"
 #include "formats/onnx/norms.h"
+#include "whimbrel/ops/layers.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/shape.h"
 
@@ -86,7 +87,7 @@ Value scale_channels(Translation& t, Value x) {
 }
 
 Results instance_norm(Translation& t) {
-  return scale_channels(t, t.add(LayerNorm{2, t.number("epsilon", 1e-5F)}, {t.input(0)}));
+  return t.add(InstanceNorm{t.number("epsilon", 1e-5F)}, {t.input(0), t.input(1), t.input(2)});
 }
 
 // The scale and bias are per group before opset 21, and per channel from then on.
@@ -103,12 +104,13 @@ Results group_norm(Translation& t) {
 }
 
 Results lp_norm(Translation& t) {
-  const Value x = t.widened(t.input(0));
+  const int64_t axis = t.integer("axis", -1);
   const int64_t order = t.integer("p", 2);
   require(order == 1 || order == 2, "\"p\" is {}, but must be 1 or 2", order);
-  const Value terms = order == 1 ? t.add(Abs{}, {x}) : t.add(Mul{}, {x, x});
-  const Value total = t.add(Reduce{Reduction::sum, {t.integer("axis", -1)}}, {terms});
-  const Expression norm = order == 1 ? Expression::input(1) : sqrt(Expression::input(1));
+  if (order == 2) return t.add(L2Normalize{.axis = axis, .epsilon = 0}, {t.input(0)});
+  const Value x = t.widened(t.input(0));
+  const Value total = t.add(Reduce{Reduction::sum, {axis}}, {t.add(Abs{}, {x})});
+  const Expression norm = Expression::input(1);
   const Formula divide{select(equal(norm, 0), 0, Expression::input(0) / norm)};
   return t.cast(t.add(divide, {x, total}), t.input(0).dtype());
 }
@@ -123,20 +125,14 @@ Results mean_variance_norm(Translation& t) {
   return t.cast(t.add(divide, {moments.centred, moments.variance}), t.input(0).dtype());
 }
 
-// The window slides over the channels, and the pixels lie where a pool expects its channels.
 Results local_response_norm(Translation& t) {
-  const Value x = t.widened(t.input(0));
   const int64_t size = t.integer("size");
   require(size > 0, "\"size\" is {}, but must be positive", size);
-  const Pool window{.pooling = Pooling::average,
-                    .kernel = {size},
-                    .pads = {(size - 1) / 2, size / 2},
-                    .count_padding = true,
-                    .layout = Layout::channels_last};
-  const Value mean_square = t.add(window, {reshape(t, t.add(Mul{}, {x, x}), {0, 0, -1})});
-  const Expression base = t.number("bias", 1) + t.number("alpha", 1e-4F) * Expression::input(1);
-  const Formula divide{Expression::input(0) / pow(base, t.number("beta", 0.75F))};
-  return t.cast(t.add(divide, {x, reshape_like(t, mean_square, x)}), t.input(0).dtype());
+  const LocalResponseNorm op{.size = size,
+                             .alpha = t.number("alpha", 1e-4F) / static_cast<double>(size),
+                             .beta = t.number("beta", 0.75F),
+                             .bias = t.number("bias", 1)};
+  return t.add(op, {t.input(0)});
 }
 
 constexpr auto translators = std::to_array<Translator>({

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "formats/onnx/idioms.h"
+#include "whimbrel/ops/layers.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/shape.h"
 
@@ -118,60 +119,27 @@ Results gather_nd(Translation& t) {
   return t.add(GatherND{t.integer("batch_dims", 0)}, t.inputs());
 }
 
-// Each axis gets a new one before it, which is expanded and then merged with it.
+// It is taken apart at once, so that repeated shapes stay symbolic.
 Results tile(Translation& t) {
-  Value x = t.input(0);
+  const Value x = t.input(0);
   const Value repeats = t.input(1);
   const int64_t rank = known_rank(x);
   require(may_equal(repeats.shape(), {rank}), "{} needs {} repeats, but there are {}", x.type(),
           rank, repeats.shape());
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    const Value count = t.add(Gather{}, {repeats, t.list({axis})});
-    if (count.constant() && count.constant().integer_at(0) == 1) continue;
-    const Value spread = t.add(Concat{}, {count, t.list(std::vector<int64_t>(rank - axis, 1))});
-    const Value copies = t.add(Expand{}, {t.add(Unsqueeze{{axis}}, {x}), spread});
-    const Value extent = t.add(Mul{}, {extent_of(t, x, axis), count});
-    x = viewed_as(t, copies, {t.add(ShapeOf{0, axis}, {x}), extent, t.add(ShapeOf{axis + 1}, {x})});
-  }
-  return x;
+  return Tile::decompose(t.builder(), t.inputs());
 }
 
-// DepthToSpace and SpaceToDepth are inverses. Each splits [n, c, h, w] into six axes, reorders
-// them, and merges them into four.
-template <bool ToSpace>
+template <class Layer>
 Results move_blocks(Translation& t) {
-  const Value x = t.input(0);
-  const int64_t side = t.integer("blocksize");
-  require(side > 0 && side <= INT32_MAX, "\"blocksize\" is {}", side);
-  require(known_rank(x) == 4, "the input {} must have four axes", x.type());
-  const bool block_first = t.choice("mode", {"DCR", "CRD"}) == 0;
-
-  const auto extent = [&](int64_t axis) { return extent_of(t, x, axis); };
-  const auto times = [&](Value a, int64_t b) { return t.add(Mul{}, {a, t.list({b})}); };
-  const auto over = [&](Value a, int64_t b) { return t.add(Div{}, {a, t.list({b})}); };
-  const Value n = extent(0);
-  const Value c = ToSpace ? over(extent(1), side * side) : extent(1);
-  const Value h = ToSpace ? extent(2) : over(extent(2), side);
-  const Value w = ToSpace ? extent(3) : over(extent(3), side);
-  const Value b = t.list({side});
-  if (ToSpace) {
-    const Value blocks =
-        block_first ? viewed_as(t, x, {n, b, b, c, h, w}) : viewed_as(t, x, {n, c, b, b, h, w});
-    const Transpose order =
-        block_first ? Transpose{{0, 3, 4, 1, 5, 2}} : Transpose{{0, 1, 4, 2, 5, 3}};
-    return viewed_as(t, t.add(order, {blocks}), {n, c, times(h, side), times(w, side)});
-  }
-  const Transpose order =
-      block_first ? Transpose{{0, 3, 5, 1, 2, 4}} : Transpose{{0, 1, 3, 5, 2, 4}};
-  return viewed_as(t, t.add(order, {viewed_as(t, x, {n, c, h, b, w, b})}),
-                   {n, times(c, side * side), h, w});
+  const auto order = static_cast<BlockOrder>(t.choice("mode", {"DCR", "CRD"}));
+  return t.add(Layer{.block = t.integer("blocksize"), .order = order}, {t.input(0)});
 }
 
 constexpr auto translators = std::to_array<Translator>({
     {"Concat", concat},
     {"Constant", constant},
     {"ConstantOfShape", constant_of_shape},
-    {"DepthToSpace", move_blocks<true>},
+    {"DepthToSpace", move_blocks<DepthToSpace>},
     {"Expand", direct<Expand>},
     {"Flatten", flatten},
     {"Gather", gather<Gather>},
@@ -184,7 +152,7 @@ constexpr auto translators = std::to_array<Translator>({
     {"Shape", shape},
     {"Size", size},
     {"Slice", slice},
-    {"SpaceToDepth", move_blocks<false>},
+    {"SpaceToDepth", move_blocks<SpaceToDepth>},
     {"Split", split},
     {"Squeeze", squeeze},
     {"Tile", tile},

@@ -22,8 +22,10 @@ int64_t source_of(PadMode mode, int64_t index, int64_t kept) {
   if (mode == PadMode::constant) return -1;
   if (mode == PadMode::wrap) return modulo(index, kept);
   if (mode == PadMode::edge || kept == 1) return std::clamp<int64_t>(index, 0, kept - 1);
-  const int64_t phase = modulo(index, 2 * kept - 2);
-  return phase < kept ? phase : 2 * kept - 2 - phase;
+  const bool repeats_edge = mode == PadMode::symmetric;
+  const int64_t period = repeats_edge ? 2 * kept : 2 * kept - 2;
+  const int64_t phase = modulo(index, period);
+  return phase < kept ? phase : period - phase - (repeats_edge ? 1 : 0);
 }
 
 class Padder {
