@@ -90,7 +90,7 @@ using OutTensors = std::span<Tensor>;
 /// and, unless it is a view, one of
 ///
 ///     void evaluate(InTensors, OutTensors) const;               // the reference kernel
-///     Value decompose(Builder&, std::span<const Value>) const;  // in other operators
+///     Value decompose(Builder&, std::span<const Value>) const;  // in other operators; or a vector
 ///     std::vector<Datum> compute(std::span<const Datum>) const; // see `Op::is_dynamic`
 ///     std::vector<Dim> elements(const Inputs&) const;           // a function of shapes
 ///
@@ -136,7 +136,7 @@ class Op {
   Expression formula() const { return self_->formula(); }
   void evaluate(InTensors in, OutTensors out) const;
   std::vector<Datum> compute(std::span<const Datum> in) const { return self_->compute(in); }
-  Value decompose(Builder& builder, std::span<const Value> in) const {
+  std::vector<Value> decompose(Builder& builder, std::span<const Value> in) const {
     return self_->decompose(builder, in);
   }
 
@@ -162,7 +162,7 @@ class Op {
     virtual Expression formula() const = 0;
     virtual void evaluate(InTensors in, OutTensors out) const = 0;
     virtual std::vector<Datum> compute(std::span<const Datum> in) const = 0;
-    virtual Value decompose(Builder& builder, std::span<const Value> in) const = 0;
+    virtual std::vector<Value> decompose(Builder& builder, std::span<const Value> in) const = 0;
     virtual Op with(size_t field, const Field::Content& content) const = 0;
     [[noreturn]] void lacks(std::string_view member) const;
 

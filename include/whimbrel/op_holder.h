@@ -84,10 +84,10 @@ struct Op::Holder final : Op::Concept {
       lacks("compute");
   }
 
-  Value decompose([[maybe_unused]] Builder& builder,
-                  [[maybe_unused]] std::span<const Value> in) const override {
+  std::vector<Value> decompose([[maybe_unused]] Builder& builder,
+                               [[maybe_unused]] std::span<const Value> in) const override {
     if constexpr (decomposes)
-      return op.decompose(builder, in);
+      return {op.decompose(builder, in)};
     else
       lacks("decompose");
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/text.h"
+#include "passes/rewrites.h"
 
 namespace whimbrel {
 namespace {
@@ -59,7 +60,7 @@ class Placer {
     }
     if (node.op().has_decomposition()) {
       Builder builder(graph_, node);
-      graph_.replace(node.output(), node.op().decompose(builder, node.inputs()));
+      replace_outputs(graph_, node, node.op().decompose(builder, node.inputs()));
     } else {
       refusals_.insert(fmt::format("{} ({})", node, join(reasons, ", ")));
     }
