@@ -44,11 +44,23 @@ class Graph {
   Value add_constant(Tensor contents, std::string name = {});
   void add_output(std::string name, Value value);
   void add_state(State state);
+  /// Puts the inputs in this order. Those that are left out must be unused, and are removed.
+  void set_inputs(std::vector<Value> inputs);
+  /// Replaces the list of outputs. Those that carry state must stay in it.
+  void set_outputs(std::vector<GraphOutput> outputs);
 
   /// Puts a chain of transforms before an input, which keeps its name and takes what the first
-  /// transform takes. A batch axis is added if the chain's result lacks one. Any other mismatch is
-  /// an error that leaves the graph as it was.
-  void prepend(std::string_view input, const std::vector<Op>& transforms);
+  /// transform takes. The chain's other named results feed the inputs of the same names, or those
+  /// that `bindings` gives for them. Each gets a batch axis if it lacks one, and is quantised as
+  /// its input is. Any other mismatch is an error that leaves the graph as it was.
+  ///
+  /// If the chain gives several items and the network takes one at a time, it runs once for each,
+  /// and its outputs are joined.
+  void prepend(std::string_view input, const std::vector<Op>& transforms,
+               const std::map<std::string, std::string>& bindings = {});
+  /// Puts a chain of transforms behind these outputs, which are dequantised first, and replaces
+  /// them with its results. It may also read, by name, other outputs and what `prepend` has made.
+  void append(const std::vector<std::string>& outputs, const std::vector<Op>& transforms);
 
   std::span<const Value> inputs() const;
   std::span<const GraphOutput> outputs() const;

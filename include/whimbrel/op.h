@@ -56,6 +56,10 @@ struct Traits {
   /// `infer` copes with inputs of unknown rank. Otherwise it is not called for them, and the
   /// outputs have unknown rank and the first input's element type.
   bool any_rank = false;
+  /// For transforms: the names of all inputs and outputs but those of state, with commas between
+  /// them. The first of each is the value that a chain hands on; the others are matched by name.
+  std::string_view input_names{};
+  std::string_view output_names{};
 };
 
 /// What `infer` may know of a node's inputs.
@@ -94,7 +98,11 @@ using OutTensors = std::span<Tensor>;
 ///     std::vector<Datum> compute(std::span<const Datum>) const; // see `Op::is_dynamic`
 ///     std::vector<Dim> elements(const Inputs&) const;           // a function of shapes
 ///
-/// With other than one output, it also has `size_t output_count() const`.
+/// With other than one output, it also has `size_t output_count() const`. A transform may have
+///
+///     std::vector<Type> takes() const;                          // see `Op::takes`
+///     std::vector<Tensor> initial_state() const;                // see `Op::initial_state`
+///     static T from_file(const std::string& path);
 template <class T>
 concept Operator = requires { T::op_name; };
 
@@ -105,6 +113,7 @@ class Op {
   template <Operator T>
   Op(T op) : self_(std::shared_ptr<const Concept>(new Holder<T>(std::move(op)), &destroy)) {}
 
+  /// "Conv", or with the namespace of a transform: "vision.Resize".
   std::string_view name() const { return self_->info.name; }
   const Traits& traits() const { return self_->info.traits; }
   FieldList fields() const { return self_->fields(); }
@@ -140,6 +149,14 @@ class Op {
     return self_->decompose(builder, in);
   }
 
+  /// The most general types of a transform's inputs. Empty if it does not say.
+  std::vector<Type> takes() const { return self_->takes(); }
+  /// One tensor for each input and output, after the named ones, that carries a stream's state.
+  std::vector<Tensor> initial_state() const { return self_->initial_state(); }
+  bool is_built_from_file() const { return self_->info.reads_file; }
+  /// An operator of the same type, whose attributes come from a file such as a vocabulary.
+  Op from_file(const std::string& path) const { return self_->from_file(path); }
+
   std::vector<Subgraph> subgraphs() const;
   /// A copy with `change` applied to each subgraph.
   Op map_subgraphs(const std::function<Subgraph(const Subgraph&)>& change) const;
@@ -149,7 +166,7 @@ class Op {
     std::string_view name;
     const std::type_info& type;
     Traits traits;
-    bool elementwise, evaluates, decomposes, computes;
+    bool elementwise, evaluates, decomposes, computes, reads_file;
   };
 
   struct Concept {
@@ -164,6 +181,9 @@ class Op {
     virtual std::vector<Datum> compute(std::span<const Datum> in) const = 0;
     virtual std::vector<Value> decompose(Builder& builder, std::span<const Value> in) const = 0;
     virtual Op with(size_t field, const Field::Content& content) const = 0;
+    virtual std::vector<Type> takes() const = 0;
+    virtual std::vector<Tensor> initial_state() const = 0;
+    virtual Op from_file(const std::string& path) const = 0;
     [[noreturn]] void lacks(std::string_view member) const;
 
     Info info;
@@ -172,6 +192,8 @@ class Op {
   template <class T>
   struct Holder;
 
+  /// `name`, behind the namespace that `signature` shows for it if that is one of transforms.
+  static std::string qualified(std::string_view name, std::string_view signature);
   static void destroy(const Concept* self);
   std::vector<Type> infer_types(const Inputs& in) const;
 

@@ -17,6 +17,12 @@ struct Op::Holder final : Op::Concept {
   static constexpr bool evaluates = requires { &T::evaluate; };
   static constexpr bool decomposes = requires { &T::decompose; };
   static constexpr bool computes = requires { &T::compute; };
+  static constexpr bool reads_file = requires { &T::from_file; };
+
+  static std::string_view name() {
+    static const std::string text = qualified(T::op_name, __PRETTY_FUNCTION__);
+    return text;
+  }
 
   static constexpr Traits traits() {
     if constexpr (arity > 0)
@@ -26,7 +32,8 @@ struct Op::Holder final : Op::Concept {
   }
 
   explicit Holder(T op)
-      : Concept({T::op_name, typeid(T), traits(), elementwise, evaluates, decomposes, computes}),
+      : Concept({name(), typeid(T), traits(), elementwise, evaluates, decomposes, computes,
+                 reads_file}),
         op(std::move(op)) {}
 
   FieldList fields() const override {
@@ -106,6 +113,27 @@ struct Op::Holder final : Op::Concept {
     };
     copy.visit_fields([&](auto&... field) { (set(field), ...); });
     return copy;
+  }
+
+  std::vector<Type> takes() const override {
+    if constexpr (requires { op.takes(); })
+      return op.takes();
+    else
+      return {};
+  }
+
+  std::vector<Tensor> initial_state() const override {
+    if constexpr (requires { op.initial_state(); })
+      return op.initial_state();
+    else
+      return {};
+  }
+
+  Op from_file([[maybe_unused]] const std::string& path) const override {
+    if constexpr (reads_file)
+      return T::from_file(path);
+    else
+      lacks("from_file");
   }
 
   T op;

@@ -71,6 +71,15 @@ void Op::Concept::lacks(std::string_view member) const {
   fail(ErrorCode::unsupported, "{} has no `{}`", info.name, member);
 }
 
+std::string Op::qualified(std::string_view name, std::string_view signature) {
+  for (const char* topic : {"audio", "text", "transforms", "vision"}) {
+    if (signature.find(fmt::format("whimbrel::{}::{}", topic, name)) != std::string_view::npos) {
+      return fmt::format("{}.{}", topic, name);
+    }
+  }
+  return std::string(name);
+}
+
 void Op::destroy(const Concept* self) { delete self; }
 
 bool Op::has_reference_kernel() const {

@@ -88,7 +88,8 @@ Shape settled(Shape shape, const Shape& before, const Shape& after) {
 
 }  // namespace
 
-void Graph::prepend(std::string_view input, const std::vector<Op>& transforms) {
+void Graph::prepend(std::string_view input, const std::vector<Op>& transforms,
+                    const std::map<std::string, std::string>& /*bindings*/) {
   const auto edit = [&](Graph& graph, size_t position, const Graph& chain) {
     const Value old = graph.inputs()[position];
     const Value fresh = graph.add_value({chain.inputs()[0].type()}, old.name());

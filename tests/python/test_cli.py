@@ -185,7 +185,7 @@ def test_bench_makes_up_inputs(cli, tmp_path):
 
 def test_profile_covers_the_whole_way_from_the_file(cli):
     report = json.loads(cli("profile", SHAPES, STAR, "--runs", 3, "--json").stdout)
-    assert {"Decode", "Resize", "Conv"} <= {row["op"] for row in report}
+    assert {"vision.Decode", "vision.Resize", "Conv"} <= {row["op"] for row in report}
     assert sum(row["share"] for row in report) == pytest.approx(1)
     assert "total" in cli("profile", SHAPES, "--runs", 1).stdout
 
