@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "backends/cpu/packed_attention.h"
 #include "graph/instructions.h"
+#include "passes/packed_attention.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/nn.h"
 #include "whimbrel/ops/spatial.h"
@@ -43,7 +43,7 @@ double count_flops(const Op& op, std::span<const Operand> in, std::span<const Op
     const double width = in[2].shape.back();
     return 2 * results / width * keys * (in[0].shape.back() + width);
   }
-  if (const auto* packed = op.as<cpu::PackedAttention>()) {
+  if (const auto* packed = op.as<PackedAttention>()) {
     return 2 * results / packed->width * in[1].shape[1] * (packed->depth + packed->width);
   }
   if (const auto* pool = op.as<Pool>()) return results * Extents(pool->kernel).product();

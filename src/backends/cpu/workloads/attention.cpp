@@ -5,10 +5,10 @@
 #include <array>
 #include <numeric>
 
-#include "backends/cpu/packed_attention.h"
 #include "backends/cpu/workloads/gemm_grid.h"
 #include "backends/cpu/workloads/workloads.h"
 #include "core/strides.h"
+#include "passes/packed_attention.h"
 
 namespace whimbrel::cpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "backends/cpu/packed_attention.h"
+#include "passes/packed_attention.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 #include "passes/rewrites.h"
 #include "whimbrel/ops/shape.h"
 
-namespace whimbrel::cpu {
+namespace whimbrel {
 namespace {
 
 // A value as a strided view of an earlier one.
@@ -143,4 +143,4 @@ void pack_attention(Graph& graph, const std::string& backend) {
   });
 }
 
-}  // namespace whimbrel::cpu
+}  // namespace whimbrel

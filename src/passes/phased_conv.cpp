@@ -2,7 +2,7 @@
 // each phase is a plain convolution of the input with every s-th tap. One Conv computes all the
 // phases as channels; they are then interleaved, and what is too much is cropped.
 
-#include "backends/cpu/phased_conv.h"
+#include "passes/phased_conv.h"
 
 #include <algorithm>
 #include <numeric>
@@ -15,7 +15,7 @@
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/shape.h"
 
-namespace whimbrel::cpu {
+namespace whimbrel {
 namespace {
 
 using List = std::vector<int64_t>;
@@ -166,4 +166,4 @@ void lower_conv_transpose(Graph& graph, const std::string& backend) {
   }
 }
 
-}  // namespace whimbrel::cpu
+}  // namespace whimbrel

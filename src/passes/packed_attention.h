@@ -7,7 +7,7 @@
 #include "whimbrel/graph.h"
 #include "whimbrel/ops/nn.h"
 
-namespace whimbrel::cpu {
+namespace whimbrel {
 
 /// Attention that reads its heads where the projections left them. Queries, keys and values are
 /// [batch, tokens, ...], perhaps all in one tensor. Within a token of input i, head h starts at
@@ -28,4 +28,4 @@ struct PackedAttention {
 /// Makes PackedAttention of each Attention whose inputs are only rearranged on their way to it.
 void pack_attention(Graph& graph, const std::string& backend);
 
-}  // namespace whimbrel::cpu
+}  // namespace whimbrel
