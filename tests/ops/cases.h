@@ -36,6 +36,7 @@ struct Topic {
 };
 
 void elementwise_cases(Cases& cases, Sampler& random);
+void movement_cases(Cases& cases, Sampler& random);
 
 /// Operators that back ends tune for each instruction set.
 std::vector<Topic> kernel_topics();

@@ -6,6 +6,7 @@
 
 #include "ops/cases.h"
 #include "whimbrel/ops/activation.h"
+#include "whimbrel/ops/layers.h"
 #include "whimbrel/ops/nn.h"
 #include "whimbrel/ops/shape.h"
 
@@ -324,12 +325,14 @@ void norms(Cases& cases, Sampler& random) {
     cases.push_back({Softmax{}, {random({5, length}, -20, 20)}});
     cases.push_back({Softmax{1}, {random({2, length, 3}, -5, 5)}});
     cases.push_back({Softmax{0}, {random({3, length}, 900, 1000)}});
+    cases.push_back({LogSoftmax{}, {random({11, length}, -20, 20)}});
     cases.push_back({LayerNorm{}, {random({5, length}), random({length}), random({length})}});
     cases.push_back({LayerNorm{1}, {random({2, length, 3}), random({length, 3})}});
   }
   for (const float odd :
        {not_a_number, infinity, -infinity, std::numeric_limits<float>::lowest()}) {
     cases.push_back({Softmax{}, {with_one(random({3, 21}), odd)}});
+    cases.push_back({LogSoftmax{}, {with_one(random({3, 21}), odd)}, true});
   }
   cases.push_back({Softmax{}, {random({0, 4})}});
   cases.push_back({LayerNorm{}, {random({4, 0})}});
@@ -359,8 +362,9 @@ Tensor hiding_mask(int64_t queries, int64_t keys, float hidden) {
 }
 
 void attentions(Cases& cases, Sampler& random) {
-  const std::vector<std::array<int64_t, 4>> sizes{
-      {1, 1, 1, 1}, {5, 7, 3, 9}, {1, 130, 32, 32}, {33, 17, 64, 64}, {67, 65, 16, 70}};
+  const std::vector<std::array<int64_t, 4>> sizes{{1, 1, 1, 1},     {5, 7, 3, 9},
+                                                  {1, 130, 32, 32}, {1, 19, 70, 83},
+                                                  {33, 17, 64, 64}, {67, 65, 16, 70}};
   for (const auto& [queries, keys, depth, width] : sizes) {
     const std::vector<Datum> qkv{random({2, 2, queries, depth}), random({2, 2, keys, depth}),
                                  random({2, 2, keys, width})};
@@ -382,20 +386,6 @@ void attentions(Cases& cases, Sampler& random) {
   cases.push_back({Attention{}, {random({4, 5}), random({0, 5}), random({0, 3})}});
 }
 
-void transposes(Cases& cases, Sampler& random) {
-  List perm{0, 1, 2, 3};
-  do {
-    cases.push_back({Transpose{perm}, {random({2, 19, 5, 9})}});
-  } while (std::ranges::next_permutation(perm).found);
-  for (const Extents& shape : std::vector<Extents>{
-           {}, {5}, {1, 7}, {0, 3}, {16, 16}, {67, 130}, {3, 999}, {2, 1, 3, 2, 1, 2, 3, 2}}) {
-    cases.push_back({Transpose{}, {random(shape)}});
-  }
-  for (const DType dtype : {DType::u8, DType::f16, DType::i32, DType::i64}) {
-    cases.push_back({Transpose{{2, 0, 1}}, {random({35, 37, 3}, 0, 200, dtype)}});
-  }
-}
-
 }  // namespace
 
 std::vector<Topic> kernel_topics() {
@@ -410,7 +400,7 @@ std::vector<Topic> kernel_topics() {
           {"Reduce", reductions},
           {"Norm", norms},
           {"Attention", attentions},
-          {"Transpose", transposes},
+          {"Movement", movement_cases},
           {"Elementwise", elementwise_cases}};
 }
 

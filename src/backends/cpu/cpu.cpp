@@ -19,10 +19,10 @@
 namespace whimbrel::cpu {
 namespace {
 
-constexpr std::array tuned{concat_workload,      conv_workload,        matmul_workload,
-                           attention_workload,   pool_workload,        softmax_workload,
-                           layer_norm_workload,  reduce_workload,      transpose_workload,
-                           elementwise_workload, interpolate_workload, recurrence_workload};
+constexpr std::array tuned{
+    concat_workload,  conv_workload,        matmul_workload,      attention_workload, pool_workload,
+    softmax_workload, layer_norm_workload,  reduce_workload,      strided_workload,   pad_workload,
+    gather_workload,  elementwise_workload, interpolate_workload, recurrence_workload};
 
 bool accepts_fusion(const Op& op, const Inputs& in) {
   const std::array out{op.infer(in)[0].type};
@@ -43,6 +43,7 @@ class CpuBackend final : public Backend {
   // Even a WithEpilogue is refused: it is taken apart, and fused again as far as the kernels allow.
   std::optional<std::string> refusal(const Operation& operation) const override {
     if (operation.op.is<Attention>() && is_ranked_f32(operation)) return std::nullopt;
+    if (has_log_softmax_kernel(operation)) return std::nullopt;
     return ReferenceBackend().refusal(operation);
   }
 

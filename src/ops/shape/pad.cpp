@@ -4,7 +4,7 @@
 
 #include "core/strides.h"
 #include "ops/checks.h"
-#include "whimbrel/ops/shape.h"
+#include "ops/shape/sources.h"
 
 namespace whimbrel {
 namespace {
@@ -15,18 +15,6 @@ Dim kept_extent(const Dim& extent, const Dim& before, const Dim& after) {
 }
 
 int64_t modulo(int64_t a, int64_t b) { return (a % b + b) % b; }
-
-// The kept element that `index` repeats, or -1 for the filler. Index 0 is the first one kept.
-int64_t source_of(PadMode mode, int64_t index, int64_t kept) {
-  if (index >= 0 && index < kept) return index;
-  if (mode == PadMode::constant) return -1;
-  if (mode == PadMode::wrap) return modulo(index, kept);
-  if (mode == PadMode::edge || kept == 1) return std::clamp<int64_t>(index, 0, kept - 1);
-  const bool repeats_edge = mode == PadMode::symmetric;
-  const int64_t period = repeats_edge ? 2 * kept : 2 * kept - 2;
-  const int64_t phase = modulo(index, period);
-  return phase < kept ? phase : period - phase - (repeats_edge ? 1 : 0);
-}
 
 class Padder {
  public:
@@ -87,6 +75,17 @@ class Padder {
 };
 
 }  // namespace
+
+int64_t source_of(PadMode mode, int64_t index, int64_t kept) {
+  if (index >= 0 && index < kept) return index;
+  if (mode == PadMode::constant) return -1;
+  if (mode == PadMode::wrap) return modulo(index, kept);
+  if (mode == PadMode::edge || kept == 1) return std::clamp<int64_t>(index, 0, kept - 1);
+  const bool repeats_edge = mode == PadMode::symmetric;
+  const int64_t period = repeats_edge ? 2 * kept : 2 * kept - 2;
+  const int64_t phase = modulo(index, period);
+  return phase < kept ? phase : period - phase - (repeats_edge ? 1 : 0);
+}
 
 Type Pad::infer(const Inputs& in) const {
   const size_t rank = in[0].rank();

@@ -2,7 +2,7 @@
 
 #include "core/strides.h"
 #include "ops/checks.h"
-#include "ops/shape/strided_copy.h"
+#include "ops/shape/sources.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel {
@@ -69,17 +69,21 @@ Type Slice::infer(const Inputs& in) const {
   return in[0].with_shape(shape);
 }
 
-void Slice::evaluate(InTensors in, OutTensors out) const {
-  Strided from{strides_of(in[0].shape())};
-  for (int64_t i = 0; i < in[1].size(); ++i) {
-    const size_t axis = axis_of(*this, i, in[0].rank());
-    const int64_t step = step_of(*this, i);
-    const int64_t start = start_cut(in[1].integer_at(i), in[0].shape()[axis], step < 0).value();
+Strided source_of(const Slice& slice, const Extents& in, const Tensor& starts, const Extents& out) {
+  Strided from{strides_of(in)};
+  for (int64_t i = 0; i < starts.size(); ++i) {
+    const size_t axis = axis_of(slice, i, in.size());
+    const int64_t step = step_of(slice, i);
+    const int64_t start = start_cut(starts.integer_at(i), in[axis], step < 0).value();
     from.first += (step < 0 ? start - 1 : start) * from.strides[axis];
     // A step that is never taken may be long enough to overflow.
-    if (out[0].shape()[axis] > 1) from.strides[axis] *= step;
+    if (out[axis] > 1) from.strides[axis] *= step;
   }
-  strided_copy(in[0], from, out[0]);
+  return from;
+}
+
+void Slice::evaluate(InTensors in, OutTensors out) const {
+  strided_copy(in[0], source_of(*this, in[0].shape(), in[1], out[0].shape()), out[0]);
 }
 
 }  // namespace whimbrel

@@ -1,6 +1,6 @@
 #include "core/strides.h"
 #include "ops/checks.h"
-#include "ops/shape/strided_copy.h"
+#include "ops/shape/sources.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel {
@@ -23,11 +23,15 @@ Type Transpose::infer(const Inputs& in) const {
   return in[0].with_shape(dims);
 }
 
-void Transpose::evaluate(InTensors in, OutTensors out) const {
-  const Extents strides = strides_of(in[0].shape());
+Strided source_of(const Transpose& transpose, const Extents& in) {
+  const Extents strides = strides_of(in);
   Strided from;
-  for (const int64_t axis : permutation(in[0].rank())) from.strides.push_back(strides[axis]);
-  strided_copy(in[0], from, out[0]);
+  for (const int64_t axis : transpose.permutation(in.size())) from.strides.push_back(strides[axis]);
+  return from;
+}
+
+void Transpose::evaluate(InTensors in, OutTensors out) const {
+  strided_copy(in[0], source_of(*this, in[0].shape()), out[0]);
 }
 
 }  // namespace whimbrel

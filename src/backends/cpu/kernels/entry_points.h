@@ -28,10 +28,13 @@ void winograd_output(const Winograd& winograd, Interval tiles, Interval columns,
 void elementwise(const TileProgram& program, const TileOperand* operands, int operand_count,
                  void* out, int64_t out_stride, Interval rows, Interval columns);
 void softmax(const SoftmaxRows& rows);
+void log_softmax(const float* input, float* output, int64_t rows, int64_t length);
 void layer_norm(const NormRows& rows);
 void reduce(const Reducing& reducing);
-void copy(const float* in, int64_t in_stride, int64_t rows, int64_t columns, float* out,
-          int64_t out_stride);
+void dot_rows(const Matrix& given, const float* vector, float* out);
+void weigh_rows(const Matrix& given, const float* weights, float* out);
+void move(const Move& moving);
+void pick(const Pick& picking);
 void transpose(const float* in, int64_t in_stride, int64_t rows, int64_t columns, float* out,
                int64_t out_stride);
 

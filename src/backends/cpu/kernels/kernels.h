@@ -198,6 +198,38 @@ struct Reducing {
   float scale;
 };
 
+struct Matrix {
+  const float* data;
+  int64_t rows, columns, stride;
+};
+
+/// One loop of a copy. Its steps count bytes, and may be zero or negative.
+struct Steps {
+  int64_t extent = 1;
+  int64_t from = 0;
+  int64_t to = 0;
+};
+
+/// Copies `run` bytes in each turn of three loops, of which `columns` is the innermost.
+struct Move {
+  const std::byte* from;
+  std::byte* to;
+  int64_t run;
+  Steps planes{};
+  Steps rows{};
+  Steps columns{};
+};
+
+/// Fills each row with the runs that start at `offsets` in a row of the source, in bytes.
+struct Pick {
+  const std::byte* from;
+  std::byte* to;
+  int64_t run;
+  Steps rows;
+  const int64_t* offsets;
+  int64_t count;
+};
+
 struct Kernels {
   int lanes;
   /// The register tile of the product. B is packed in panels of `panel_width` columns.
@@ -226,11 +258,14 @@ struct Kernels {
   void (*elementwise)(const TileProgram& program, const TileOperand* operands, int operand_count,
                       void* out, int64_t out_stride, Interval rows, Interval columns);
   void (*softmax)(const SoftmaxRows& rows);
+  void (*log_softmax)(const float* input, float* output, int64_t rows, int64_t length);
   void (*layer_norm)(const NormRows& rows);
   void (*reduce)(const Reducing& reducing);
-  /// out[row * out_stride + column] = in[row * in_stride + column]
-  void (*copy)(const float* in, int64_t in_stride, int64_t rows, int64_t columns, float* out,
-               int64_t out_stride);
+  /// matrix * vector, and weights * matrix.
+  void (*dot_rows)(const Matrix& matrix, const float* vector, float* out);
+  void (*weigh_rows)(const Matrix& matrix, const float* weights, float* out);
+  void (*move)(const Move& moving);
+  void (*pick)(const Pick& picking);
   /// out[column * out_stride + row] = in[row * in_stride + column]
   void (*transpose)(const float* in, int64_t in_stride, int64_t rows, int64_t columns, float* out,
                     int64_t out_stride);

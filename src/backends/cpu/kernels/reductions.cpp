@@ -83,6 +83,18 @@ HWY_FLATTEN void reduce_as(const Reducing& job) {
   for (; c < job.columns; c += lanes) reduce_columns<how, 1>(job, c, least(lanes, job.columns - c));
 }
 
+// A NaN that this maximum misses still spoils the sum that follows it.
+template <class Term>
+HWY_INLINE float peak(int64_t length, const Term& term) {
+  V largest = splat(-infinity);
+  for_each_vector(length, [&](int64_t i, int64_t count) HWY_ATTR {
+    largest = hn::IfThenElse(hn::FirstN(floats, count), hn::Max(largest, term(i, count)), largest);
+  });
+  return hn::GetLane(hn::MaxOfLanes(floats, largest));
+}
+
+HWY_INLINE V exp_below_peak(V x) { return bounded_exp2(at_least(x * splat(log2_e), splat(-250))); }
+
 // Each pass over a row ends in a long wait for one number. Going through a few rows pass by pass
 // lets those waits overlap.
 constexpr int64_t rows_at_once = 8;
@@ -101,20 +113,14 @@ HWY_FLATTEN void softmax(const SoftmaxRows& rows) {
                         mask);
     };
     for (int64_t r = 0; r < height; ++r) {
-      // A NaN that the maximum misses still spoils the sum.
-      V largest = splat(-infinity);
-      for_each_vector(job.length, [&](int64_t i, int64_t count) HWY_ATTR {
-        largest = hn::IfThenElse(hn::FirstN(floats, count), hn::Max(largest, score(r, i, count)),
-                                 largest);
-      });
-      statistic[r] = hn::GetLane(hn::MaxOfLanes(floats, largest));
+      statistic[r] =
+          peak(job.length, [&](int64_t i, int64_t count) HWY_ATTR { return score(r, i, count); });
     }
     for (int64_t r = 0; r < height; ++r) {
       float* out = job.output + (first + r) * job.stride;
       const V largest = splat(statistic[r]);
       statistic[r] = 1 / fold<Combine::sum>(job.length, [&](int64_t i, int64_t count) HWY_ATTR {
-                       const V weight = bounded_exp2(
-                           at_least((score(r, i, count) - largest) * splat(log2_e), splat(-250)));
+                       const V weight = exp_below_peak(score(r, i, count) - largest);
                        store(weight, out + i, count);
                        return weight;
                      });
@@ -125,6 +131,37 @@ HWY_FLATTEN void softmax(const SoftmaxRows& rows) {
       const bool is_zeroed = job.zero_nan && __builtin_isnan(statistic[r]) != 0;
       for_each_vector(job.length, [&](int64_t i, int64_t count) HWY_ATTR {
         store(is_zeroed ? zero() : load(out + i, count) * factor, out + i, count);
+      });
+    }
+  }
+}
+
+HWY_FLATTEN void log_softmax(const float* input, float* output, int64_t rows, int64_t length) {
+  for (int64_t first = 0; first < rows; first += rows_at_once) {
+    const int64_t height = least(rows_at_once, rows - first);
+    float largest[rows_at_once] = {};
+    float logarithm[rows_at_once];
+    const auto shifted = [&](int64_t r, int64_t i, int64_t count) HWY_ATTR {
+      return load(input + (first + r) * length + i, count) - splat(largest[r]);
+    };
+    for (int64_t r = 0; r < height; ++r) {
+      largest[r] =
+          peak(length, [&](int64_t i, int64_t count) HWY_ATTR { return shifted(r, i, count); });
+    }
+    for (int64_t r = 0; r < height; ++r) {
+      // The peak's own 1 stays out of the sum, where it would swallow the other terms.
+      int64_t peaks = 0;
+      const float others = fold<Combine::sum>(length, [&](int64_t i, int64_t count) HWY_ATTR {
+        const V x = shifted(r, i, count);
+        const auto is_peak = hn::And(x == zero(), hn::FirstN(floats, count));
+        peaks += static_cast<int64_t>(hn::CountTrue(floats, is_peak));
+        return hn::IfThenZeroElse(is_peak, exp_below_peak(x));
+      });
+      logarithm[r] = __builtin_log1pf(others + static_cast<float>(peaks - 1));
+    }
+    for (int64_t r = 0; r < height; ++r) {
+      for_each_vector(length, [&](int64_t i, int64_t count) HWY_ATTR {
+        store(shifted(r, i, count) - splat(logarithm[r]), output + (first + r) * length + i, count);
       });
     }
   }

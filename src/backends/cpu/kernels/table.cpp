@@ -16,9 +16,13 @@ extern constinit const Kernels kernels{
     .winograd_output = winograd_output,
     .elementwise = elementwise,
     .softmax = softmax,
+    .log_softmax = log_softmax,
     .layer_norm = layer_norm,
     .reduce = reduce,
-    .copy = copy,
+    .dot_rows = dot_rows,
+    .weigh_rows = weigh_rows,
+    .move = move,
+    .pick = pick,
     .transpose = transpose,
 };
 

@@ -1,5 +1,6 @@
 // Attention, head by head. A head's keys and values are packed once; then its queries go through
-// both products and the softmax a few at a time, so that their scores never leave the cache.
+// both products and the softmax a few at a time, so that their scores never leave the cache. A
+// decoder's lone query reads keys and values where they lie.
 
 #include <algorithm>
 #include <array>
@@ -51,8 +52,10 @@ class AttentionTask final : public Task {
               kernels_.tile_rows};
     shares_ = {heads * parts_.size(), threads == 1 ? 1 : heads * parts_.size()};
     score_stride_ = round_up(keys_, 2 * max_lanes) + max_lanes;
-    key_floats_ = round_up(packed_size(kernels_, depth_, keys_), max_lanes);
-    value_floats_ = round_up(packed_size(kernels_, keys_, width_), max_lanes);
+    if (queries_ > 1) {
+      key_floats_ = round_up(packed_size(kernels_, depth_, keys_), max_lanes);
+      value_floats_ = round_up(packed_size(kernels_, keys_, width_), max_lanes);
+    }
     thread_floats_ = key_floats_ + value_floats_ +
                      (mask_is_per_query_ ? 2 : 1) * most_queries_at_once * score_stride_;
     scratch_bytes = float_bytes(thread_floats_ * (threads == 1 ? 1 : machine.threads));
@@ -96,7 +99,16 @@ class AttentionTask final : public Task {
     out_ = {{out.product(1), width_}, out.product(2)};
   }
 
+  void attend_alone(const Call& call, const Extents& head, float* scores) const {
+    const auto start = [&](size_t i) { return call.in[i].data<float>() + in_[i].at(head); };
+    kernels_.dot_rows({start(1), keys_, depth_, in_[1].row_stride}, start(0), scores);
+    normalise(call, head, 0, 1, scores);
+    kernels_.weigh_rows({start(2), keys_, width_, in_[2].row_stride}, scores,
+                        call.out[0].data<float>() + out_.at(head));
+  }
+
   void attend(const Call& call, const Extents& head, Interval queries, float* scratch) const {
+    if (queries_ == 1) return attend_alone(call, head, scratch);
     float* keys = scratch;
     float* values = keys + key_floats_;
     float* scores = values + value_floats_;
@@ -165,8 +177,8 @@ class AttentionTask final : public Task {
   Partition parts_;   // of one head's queries
   Partition shares_;  // of the parts of all heads
   int64_t score_stride_;
-  int64_t key_floats_;
-  int64_t value_floats_;
+  int64_t key_floats_ = 0;
+  int64_t value_floats_ = 0;
   int64_t thread_floats_;
 };
 

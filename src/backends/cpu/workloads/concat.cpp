@@ -1,4 +1,5 @@
-// Concat by rows of the output, so that each thread copies what it has probably just written.
+// Concat and Split by rows of the whole, so that each thread copies what it has probably just
+// written.
 
 #include <algorithm>
 
@@ -9,42 +10,59 @@
 namespace whimbrel::cpu {
 namespace {
 
-class ConcatTask final : public Task {
+template <Operator T>
+class PartsTask final : public Task {
+  static constexpr bool joins = std::is_same_v<T, Concat>;
+
  public:
-  ConcatTask(const Machine& machine, const Operation& operation) : kernels_(machine.kernels) {
-    const Extents shape = operation.out[0].shape.extents();
-    axis_ = resolve_axis(operation.op.as<Concat>()->axis, shape.size());
-    rows_ = share_out(machine, shape.product(0, axis_), 6 * shape.product() / kernels_.lanes);
+  PartsTask(const Machine& machine, const Operation& operation) : kernels_(machine.kernels) {
+    const Type& whole = joins ? operation.out[0] : operation.in[0];
+    const Extents shape = whole.shape.extents();
+    axis_ = resolve_axis(operation.op.as<T>()->axis, shape.size());
+    element_ = static_cast<int64_t>(size_of(whole.dtype));
+    width_ = shape.product(axis_) * element_;
+    const int64_t rows = shape.product(0, axis_);
+    rows_ = share_out(machine, rows, 3 * rows * width_ / (2 * kernels_.lanes));
   }
 
   void run(const Call& call) const override {
-    const int64_t width = call.out[0].shape().product(axis_);
-    // Few enough rows at a time that the lines which two inputs share are still in L1.
-    const int64_t step = std::max<int64_t>(4096 / width, 1);
+    // Few enough rows at a time that the lines which two parts share are still in L1.
+    const int64_t step = std::max<int64_t>(16384 / width_, 1);
     call.threads.for_each(rows_.size(), [&](int64_t piece, int /*thread*/) {
       for (auto [row, end] = rows_[piece]; row < end; row += step) {
-        float* to = call.out[0].data<float>() + row * width;
-        for (const Tensor& input : call.in) {
-          const int64_t columns = input.shape().product(axis_);
-          kernels_.copy(input.data<float>() + row * columns, columns, std::min(step, end - row),
-                        columns, to, width);
-          to += columns;
-        }
+        copy_rows(call, row, std::min(step, end - row));
       }
     });
   }
 
  private:
+  void copy_rows(const Call& call, int64_t row, int64_t count) const {
+    int64_t in_whole = row * width_;
+    for (size_t i = 0; i < (joins ? call.in.size() : call.out.size()); ++i) {
+      const Tensor& from = call.in[joins ? i : 0];
+      Tensor& to = call.out[joins ? 0 : i];
+      const int64_t run = (joins ? from : to).shape().product(axis_) * element_;
+      kernels_.move({.from = from.bytes().data() + (joins ? row * run : in_whole),
+                     .to = to.bytes().data() + (joins ? in_whole : row * run),
+                     .run = run,
+                     .columns = {count, joins ? run : width_, joins ? width_ : run}});
+      in_whole += run;
+    }
+  }
+
   const Kernels& kernels_;
   size_t axis_;
+  int64_t element_;  // in bytes, like the width of a row
+  int64_t width_;
   Partition rows_;
 };
 
 }  // namespace
 
 std::unique_ptr<Workload> concat_workload(Machine& machine, const Operation& operation) {
-  if (!operation.op.is<Concat>() || !is_ranked_f32(operation)) return nullptr;
-  return plain_workload<ConcatTask>(machine, "concat");
+  if (operation.op.is<Concat>()) return plain_workload<PartsTask<Concat>>(machine, "concat");
+  if (operation.op.is<Split>()) return plain_workload<PartsTask<Split>>(machine, "split");
+  return nullptr;
 }
 
 }  // namespace whimbrel::cpu

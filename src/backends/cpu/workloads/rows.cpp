@@ -1,9 +1,10 @@
-// Softmax and LayerNorm, which normalise each row of a matrix.
+// Softmax, LogSoftmax and LayerNorm, which normalise each row of a matrix.
 
 #include <algorithm>
 
 #include "backends/cpu/workloads/workloads.h"
 #include "core/strides.h"
+#include "whimbrel/ops/layers.h"
 #include "whimbrel/ops/nn.h"
 
 namespace whimbrel::cpu {
@@ -48,6 +49,18 @@ class SoftmaxTask final : public RowTask {
   }
 };
 
+class LogSoftmaxTask final : public RowTask {
+ public:
+  LogSoftmaxTask(const Machine& machine, const Operation& operation)
+      : RowTask(machine, operation, -1, 24) {}
+
+  void run(const Call& call) const override {
+    for_rows(call, [&](const float* input, float* output, int64_t rows) {
+      kernels_.log_softmax(input, output, rows, length_);
+    });
+  }
+};
+
 class LayerNormTask final : public RowTask {
  public:
   LayerNormTask(const Machine& machine, const Operation& operation)
@@ -69,13 +82,25 @@ class LayerNormTask final : public RowTask {
   float epsilon_;
 };
 
+template <Operator T>
+bool is_along_f32_rows(const Operation& operation) {
+  const auto* op = operation.op.as<T>();
+  if (op == nullptr || !is_ranked_f32(operation)) return false;
+  const size_t rank = operation.in[0].rank();
+  return resolve_axis(op->axis, rank) + 1 == rank;
+}
+
 }  // namespace
 
+bool has_log_softmax_kernel(const Operation& operation) {
+  return is_along_f32_rows<LogSoftmax>(operation);
+}
+
 std::unique_ptr<Workload> softmax_workload(Machine& machine, const Operation& operation) {
-  const auto* softmax = operation.op.as<Softmax>();
-  if (softmax == nullptr || !is_ranked_f32(operation)) return nullptr;
-  const size_t rank = operation.in[0].rank();
-  if (resolve_axis(softmax->axis, rank) + 1 != rank) return nullptr;
+  if (has_log_softmax_kernel(operation)) {
+    return plain_workload<LogSoftmaxTask>(machine, "log softmax");
+  }
+  if (!is_along_f32_rows<Softmax>(operation)) return nullptr;
   return plain_workload<SoftmaxTask>(machine, "softmax");
 }
 

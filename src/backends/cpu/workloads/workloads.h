@@ -15,17 +15,20 @@ std::unique_ptr<Workload> attention_workload(Machine& machine, const Operation& 
 std::unique_ptr<Workload> concat_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> conv_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> elementwise_workload(Machine& machine, const Operation& operation);
+std::unique_ptr<Workload> gather_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> interpolate_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> layer_norm_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> matmul_workload(Machine& machine, const Operation& operation);
+std::unique_ptr<Workload> pad_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> pool_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> recurrence_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> reduce_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> softmax_workload(Machine& machine, const Operation& operation);
-std::unique_ptr<Workload> transpose_workload(Machine& machine, const Operation& operation);
+std::unique_ptr<Workload> strided_workload(Machine& machine, const Operation& operation);
 
 bool has_conv_kernel(const Operation& operation);
 bool has_elementwise_kernel(const Operation& operation);
+bool has_log_softmax_kernel(const Operation& operation);
 bool has_matmul_kernel(const Operation& operation);
 
 /// Whether every input is f32, and of known rank.
