@@ -25,6 +25,7 @@ from PIL import Image
 from torch import nn
 
 Feeds = dict[str, Any]
+Axes = dict[int, str]
 Export = tuple[bytes, Feeds]
 
 PICTURE = Path(__file__).parent.parent / "examples/demo/star.jpg"
@@ -86,12 +87,14 @@ def export(
     function: Callable[..., Any] = first_output,
     *,
     dynamo: bool = False,
-    axes: dict[int, str] | None = None,
+    axes: Axes | Callable[[str], Axes],
 ) -> Export:
+    """`axes` are those that may vary: in every input, or in the input of a given name."""
     names = list(feeds)
-    options: dict[str, Any] = {"verbose": False}
-    if not dynamo:
-        options = {"opset_version": 17, "dynamic_axes": dict.fromkeys(names, axes or {})}
+    varying = {name: axes(name) if callable(axes) else axes for name in names}
+    options: dict[str, Any] = {"opset_version": 17, "dynamic_axes": varying}
+    if dynamo:
+        options = {"verbose": False, "dynamic_shapes": (tuple(varying.values()),)}
     with tempfile.TemporaryDirectory() as scratch, torch.no_grad():
         path = f"{scratch}/model.onnx"
         examples = tuple(map(torch.from_numpy, feeds.values()))
@@ -111,16 +114,56 @@ def distilbert() -> Export:
     return export(network, text(repository), axes={0: "batch", 1: "sequence"})
 
 
+def tensors_of(cache: Any) -> list[Any]:
+    return [tensor for layer in cache.layers for tensor in (layer.keys, layer.values)]
+
+
+def cache_of(tensors: list[Any]) -> Any:
+    cache = transformers.DynamicCache()
+    for layer in range(len(tensors) // 2):
+        cache.update(tensors[2 * layer], tensors[2 * layer + 1], layer)
+    return cache
+
+
+def past_feeds(tensors: list[Any]) -> Feeds:
+    return {f"past_{i}": tensor.contiguous().numpy() for i, tensor in enumerate(tensors)}
+
+
+def export_decoder(
+    network: Any, step: Callable[..., Any], tokens: Any, past: list[Any], own: int
+) -> Export:
+    """`step` gives the logits, and then the first `own` tensors of the past, grown by the tokens.
+
+    It is traced on two tokens, as tracing takes a size of one for a constant, and is fed one.
+    """
+
+    def axes(name: str) -> Axes:
+        if name == "input_ids":
+            return {1: "tokens"}
+        return {2: "past"} if int(name.removeprefix("past_")) < own else {}
+
+    feeds = {"input_ids": tokens} | past_feeds(past)
+    model, _ = export(network, feeds, step, dynamo=True, axes=axes)
+    return model, feeds | {"input_ids": tokens[:, :1]}
+
+
 def distilgpt2() -> Export:
+    def step(network: Any, input_ids: Any, **past: Any) -> Any:
+        cache = cache_of(list(past.values()))
+        return network(input_ids, past_key_values=cache).logits, *tensors_of(cache)
+
     repository = "distilbert/distilgpt2"
-    network = transformers.AutoModelForCausalLM.from_pretrained(repository, use_cache=False)
-    return export(network, text(repository), dynamo=True)
+    network = transformers.AutoModelForCausalLM.from_pretrained(repository)
+    ids = text(repository)["input_ids"][:1]
+    with torch.no_grad():
+        past = tensors_of(network(torch.from_numpy(ids[:, :-2])).past_key_values)
+    return export_decoder(network, step, ids[:, -2:], past, len(past))
 
 
 def vit(dynamo: bool) -> Export:
     kind = transformers.AutoModelForImageClassification
     network = kind.from_pretrained("google/vit-base-patch16-224")
-    return export(network, picture(224), dynamo=dynamo, axes={0: "batch"})
+    return export(network, picture(224), dynamo=dynamo, axes={} if dynamo else {0: "batch"})
 
 
 def dinov2() -> Export:
@@ -154,16 +197,7 @@ def whisper_encoder() -> Export:
 
 
 def whisper_decoder() -> Export:
-    """One step after the prompt. Each layer's past is its own keys and values, then the sound's."""
-
-    def tensors_of(cache: Any) -> list[Any]:
-        return [tensor for layer in cache.layers for tensor in (layer.keys, layer.values)]
-
-    def cache_of(tensors: list[Any]) -> Any:
-        cache = transformers.DynamicCache()
-        for layer in range(len(tensors) // 2):
-            cache.update(tensors[2 * layer], tensors[2 * layer + 1], layer)
-        return cache
+    """The past is each layer's own keys and values, and then those of the sound."""
 
     def step(network: Any, input_ids: Any, **past: Any) -> Any:
         tensors = list(past.values())
@@ -178,11 +212,11 @@ def whisper_decoder() -> Export:
         ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
     )
     with torch.no_grad():
-        sound, start = torch.from_numpy(spectrogram()), torch.tensor([prompt[:-1]])
+        sound, start = torch.from_numpy(spectrogram()), torch.tensor([prompt[:-2]])
         cache = network(sound, decoder_input_ids=start).past_key_values
-    past = tensors_of(cache.self_attention_cache) + tensors_of(cache.cross_attention_cache)
-    feeds = {f"past_{i}": tensor.contiguous().numpy() for i, tensor in enumerate(past)}
-    return export(network, {"input_ids": np.array([prompt[-1:]])} | feeds, step)
+    own = tensors_of(cache.self_attention_cache)
+    past = own + tensors_of(cache.cross_attention_cache)
+    return export_decoder(network, step, np.array([prompt[-2:]]), past, len(own))
 
 
 EXPORTS: dict[str, Callable[[], Export]] = {

@@ -1,0 +1,67 @@
+"""Quantises some of the exported models with ONNX Runtime's own tools.
+
+Files that are already in the folder are kept. Static quantisation is QDQ, with uint8 activations
+and int8 weights per channel, calibrated on the benchmark's inputs.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from engines import Feed
+from models import DEFAULT_FOLDER
+from onnxruntime import quantization
+from onnxruntime.quantization import shape_inference
+from samples import picture_feeds, text_feeds
+
+# Masks and norms span ranges that eight bits cannot hold, so a transformer keeps them as floats.
+PRODUCTS = ["MatMul", "Gemm"]
+
+
+class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc, unused-ignore]
+    def __init__(self, feeds: Iterable[Feed]) -> None:
+        self.feeds = iter(feeds)
+
+    def get_next(self) -> Feed | None:
+        return next(self.feeds, None)
+
+
+def quantize(name: str, folder: Path, target: Path) -> None:
+    prepared = target.with_name("prepared.onnx")
+    source = folder / f"{name.removesuffix('_dynamic')}.onnx"
+    shape_inference.quant_pre_process(source, prepared, skip_symbolic_shape=True)
+    if name.endswith("_dynamic"):
+        quantization.quantize_dynamic(prepared, target, per_channel=True)
+        return
+    reads_text = name == "minilm"
+    quantization.quantize_static(
+        prepared,
+        target,
+        Calibration(text_feeds(folder, 1, 128) if reads_text else picture_feeds(1)),
+        op_types_to_quantize=PRODUCTS if reads_text else None,
+        per_channel=True,
+        activation_type=quantization.QuantType.QUInt8,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, default=DEFAULT_FOLDER, help="default: %(default)s")
+    folder = parser.parse_args().folder
+
+    (folder / "int8").mkdir(exist_ok=True)
+    for name in ["mobilenet_v2", "resnet50", "minilm", "minilm_dynamic"]:
+        path = folder / "int8" / f"{name}.onnx"
+        if path.exists():
+            continue
+        # An interrupted run must not leave a file that the next one would keep.
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            draft = Path(scratch) / path.name
+            quantize(name, folder, draft)
+            draft.replace(path)
+        print(f"wrote {path}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
