@@ -16,7 +16,7 @@ PAGE = """\
 
 Whimbrel reads opsets {oldest} to {newest}, each with its own meaning, with local functions and
 sparse initializers. Elements may be f32, f64, f16, bf16, bool, or integers of 8 to 64 bits. A model
-that needs anything else is refused, with the names of all the operators that are missing.
+that needs anything else is refused, and the error names every node that stands in the way.
 
 ## Supported
 
@@ -25,6 +25,8 @@ that needs anything else is refused, with the names of all the operators that ar
 In the domain `com.microsoft`:
 
 {microsoft}
+
+In the domain `ai.onnx.preview`: {preview}
 
 ## Not supported
 
@@ -37,8 +39,14 @@ Nor is the domain `ai.onnx.ml`, or the training operators.
 - On `cpu`, arithmetic on f16 and bf16 runs in f32, and is not rounded between operators.
 - Axes and steps may be inputs of the model, but constant ones run faster.
 - A model with random operators has state, so it runs on a context. Each context draws the same
-  series, with new numbers in each run. Random operators inside a loop are refused.
+  series, with new numbers in each run and in each round of a loop.
 - ImageDecoder reads JPEG and PNG, and turns pictures upright. Any other file is an error.
+- Integers of 4 and 2 bits serve as quantised weights, zero points and results of QuantizeLinear.
+  Each takes a byte, also as an output of the model. An input or a Cast cannot have such a type.
+- MatMulNBits takes constant weights of 2, 4 or 8 bits, which become floats when the model is
+  compiled. DequantizePacked reads the formats whose blocks hold 32 weights.
+- A value's rank may depend on the data. The few operators that need it early, such as Einsum, Tile
+  and Attention, then refuse that value.
 - An index that is out of range is an error. An integer divided by zero is zero.
 
 `python tests/python/test_onnx_node_suite.py` counts the cases of ONNX's own suite that Whimbrel and
@@ -56,13 +64,15 @@ def paragraph(names: set[str]) -> str:
 
 
 def page() -> str:
-    microsoft = READER / "translate_microsoft.cpp"
-    supported = operators_in(set(READER.glob("translate_*.cpp")) - {microsoft})
+    microsoft = set(READER.glob("translate_microsoft*.cpp"))
+    preview = {READER / "translate_preview.cpp"}
+    supported = operators_in(set(READER.glob("translate_*.cpp")) - microsoft - preview)
     standard = {schema.name for schema in defs.get_all_schemas() if not schema.domain}
     return PAGE.format(
         **dict(re.findall(r"(\w+)_opset = (\d+)", (READER / "import.h").read_text())),
         supported=paragraph(supported),
-        microsoft=paragraph(operators_in([microsoft])),
+        microsoft=paragraph(operators_in(microsoft)),
+        preview=paragraph(operators_in(preview)),
         missing=paragraph(standard - supported),
     )
 

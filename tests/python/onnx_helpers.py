@@ -5,6 +5,7 @@ import onnxruntime
 import whimbrel as wb
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
+from PIL import Image
 
 BACKENDS = ["reference", "cpu"]
 
@@ -18,6 +19,11 @@ def floats(*shape, low=-2.0, high=2.0, dtype=np.float32):
 
 def ints(*values):
     return np.array(values, np.int64)
+
+
+def photograph(corpus, mode, size, white):
+    picture = Image.open(corpus / "images/photos/dog-human.jpg").convert(mode).resize(size)
+    return np.atleast_3d(np.float32(picture)).transpose(2, 0, 1)[None] * np.float32(white / 255)
 
 
 class Net:
@@ -61,6 +67,7 @@ class Net:
 
     def model(self, *outputs):
         opsets = [helper.make_opsetid("", self.opset)]
+        opsets += [helper.make_opsetid(name, 1) for name in {n.domain for n in self.nodes} if name]
         return helper.make_model(self.graph(*outputs), opset_imports=opsets, ir_version=10)
 
 

@@ -171,9 +171,35 @@ def test_all_unsupported_operators_are_listed_at_once():
     body = [helper.make_node("Inner", ["a"], ["b"])]
     model.functions.append(helper.make_function("local", "Own", ["a"], ["b"], body, []))
     assert refusal(model, "unsupported") == (
-        "unsupported operators: Frobnicate (2 nodes), Hidden (2 nodes), Inner (1 node), "
-        "com.example.Relu (1 node)"
+        'unsupported operators: Frobnicate (2 nodes: "Frobnicate0_0", "Frobnicate1_0"), '
+        'Hidden (2 nodes: "aHidden0_0", "aHidden0_0"), Inner (1 node: "Own#0/b"), '
+        'com.example.Relu (1 node: "Relu3_0")'
     )
+
+
+def test_every_other_fault_is_listed_with_its_node():
+    net = Net()
+    x = net.input("x", [1, 2, 4, 4])
+    net.input("complex", [1], np.complex64)
+    chain = net.Relu(net.Frobnicate(x), flavour=1, name="behind")
+    chain = net.Add(chain, floats(7, 7, 7, 7, 7), name="valid after all")
+    chain = net.Cast(chain, to=17, name="small")
+    apart = net.MatMul(x, floats(3, 3), name="misfit")
+    inner = branch("a", lambda b: b.Neg(x, flavour=2, name="inside"))
+    choice = net.If(net.input("c", [], bool), then_branch=inner, else_branch=inner, name="choice")
+    blockers = refusal(net.model(chain, apart, choice), "unsupported")
+    for name in ["Frobnicate0_0", "complex", "behind", "small", "misfit", "choice", "inside"]:
+        assert f'"{name}"' in blockers
+    assert "valid after all" not in blockers
+
+
+def test_layers_behind_an_unknown_rank():
+    net = Net()
+    x = net.input("x", None)
+    means = net.GlobalAveragePool(x)
+    scores = net.Gemm(net.Flatten(means), floats(5, 3), transB=1)
+    model = net.model(means, net.GlobalMaxPool(x), net.GlobalLpPool(x), scores)
+    assert_agrees(model, *({"x": floats(2, 3, *space)} for space in [[4], [4, 5], [2, 3, 4]]))
 
 
 @pytest.mark.parametrize(

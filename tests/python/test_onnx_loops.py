@@ -26,6 +26,27 @@ def test_a_carried_value_grows_and_its_shape_is_not_folded():
     assert_agrees(net.model(*outputs), *feeds)
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_each_round_draws_other_random_numbers(backend):
+    net, (outer, _, go), (inner, _, go_on) = Net(), loop_body(), loop_body("i")
+    draws = inner.graph(inner.Identity(go_on), inner.RandomUniform(shape=[2]))
+    rows = outer.graph(outer.Identity(go), outer.Loop(np.int64(3), True, body=draws))
+    step = Net(prefix="s")
+    scanned = step.graph(step.RandomNormalLike(step.input("item", [2])))
+    model = net.model(
+        net.Loop(net.input("n", [], np.int64), True, body=rows),
+        net.Scan(np.zeros((5, 2), "f"), body=scanned, num_scan_inputs=1),
+    )
+
+    def two_runs():
+        context = load(model, backend).context()
+        return [x for _ in range(2) for y in context.run(rounds(4)).values() for x in y.flat]
+
+    numbers = two_runs()
+    assert len(set(numbers)) == len(numbers) == 2 * (4 * 3 * 2 + 5 * 2)
+    assert two_runs() == numbers
+
+
 def test_the_condition_ends_a_loop_without_a_limit():
     net = Net()
     body, number, _ = loop_body()

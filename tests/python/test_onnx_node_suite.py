@@ -20,13 +20,12 @@ with warnings.catch_warnings(action="ignore"):
 
 # Reasons, and patterns for the names of cases. These must end in an error of ours.
 REFUSED = {
-    "types below f16 and i8 are left out": "FLOAT[468]|INT[24]",
-    "quantised operators are not supported": "quantize|qlinear|(conv|matmul)integer",
-    "packing quantised codes is not supported": "_(un)?pack_(?!.*expanded)",
+    "floats below f16 are left out": "FLOAT[468]|quantizelinear_(e4m3|e5m2|float4)",
+    "inputs cannot have fewer than 8 bits": "INT[24]|quantizelinear_u?int[24]",
+    "GGUF's blocks of 256 weights are not read": "dequantizepacked_empty",
     "training is left out": "adagrad|adam|momentum|training_dropout",
     "ai.onnx.ml is left out": "ai_onnx_ml",
     "operators on strings are left out": "string|strnormalizer|regex|tfidf",
-    "ai.onnx.preview is not part of the standard": "flexattention(?!.*expanded)",
     "only JPEG and PNG are decoded": "decode_(jpeg2k|bmp|tiff|webp|pnm)",
     "the model is of opset 1": "test_not_[234]d",
 }
@@ -36,7 +35,6 @@ DIFFERENT = {
     "the expected mean counts cells past the padding": "3d_dilations_large.*pad_is_1.*is_True",
     "the expected numbers are those of NumPy's generator": "bernoulli",
     "the expected zeros hold rounding errors beyond the tolerance": "dft_inverse",
-    "the expanded graph rounds away the expected digits": "small_log_prob.*expanded(_ver18)?$",
 }
 
 

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from onnx_helpers import BACKENDS, assert_agrees, assert_close, load, onnx_runtime
-from PIL import Image
+from onnx_helpers import BACKENDS, assert_agrees, assert_close, load, onnx_runtime, photograph
 
 # The picture's mode, its width and height, and the value of white.
 PICTURE_MODELS = {
@@ -30,11 +29,6 @@ HUB_MODELS = [
     "whisper_encoder",
     "whisper_decoder",
 ]
-
-
-def photograph(corpus, mode, size, white):
-    picture = Image.open(corpus / "images/photos/dog-human.jpg").convert(mode).resize(size)
-    return np.atleast_3d(np.float32(picture)).transpose(2, 0, 1)[None] * np.float32(white / 255)
 
 
 def speech(corpus):

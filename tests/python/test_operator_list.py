@@ -22,4 +22,4 @@ def test_the_library_refuses_just_what_the_page_says():
     with pytest.raises(wb.Error) as refusal:
         load(net.model(*outputs))
     listed = PAGE.split("## Not supported")[1].split(".")[0]
-    assert re.findall(r"(\w+) \(1 node\)", str(refusal.value)) == re.findall(r"\w+", listed)
+    assert re.findall(r"(\w+) \(1 node:", str(refusal.value)) == re.findall(r"\w+", listed)

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <set>
 #include <string>
 
@@ -18,17 +17,6 @@
 namespace whimbrel::onnx {
 namespace {
 
-void count_unsupported(const GraphProto& graph, std::map<std::string, size_t>& counts) {
-  for (const NodeProto& node : graph.nodes) {
-    if (find_translator(node) == nullptr) {
-      ++counts[fmt::format("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type)];
-    }
-    for (const AttributeProto& attribute : node.attributes) {
-      if (attribute.graph) count_unsupported(*attribute.graph, counts);
-    }
-  }
-}
-
 void check_opset(int64_t opset) {
   if (opset < oldest_opset || opset > newest_opset) {
     fail(ErrorCode::unsupported, "the model uses opset {}, but only {} to {} are supported", opset,
@@ -36,20 +24,20 @@ void check_opset(int64_t opset) {
   }
 }
 
-void check_support(const ModelProto& model) {
-  std::map<std::string, size_t> counts;
-  count_unsupported(model.graph, counts);
-  if (!counts.empty()) {
-    fail(ErrorCode::unsupported, "unsupported operators: {}",
-         join(counts, ", ", [](const auto& entry) {
-           const auto& [name, count] = entry;
-           return fmt::format("{} ({} node{})", name, count, count == 1 ? "" : "s");
-         }));
+Blockers check_support(const ModelProto& model) {
+  Blockers blockers;
+  blockers.add_unsupported_operators(model.graph);
+  try {
+    if (!model.opset) refuse_encoding("it names no opset");
+    check_opset(*model.opset);
+    for (const FunctionProto& function : model.functions)
+      check_opset(function.opset.value_or(*model.opset));
+    require(!model.graph.outputs.empty(), "the model has no outputs");
+  } catch (const Error& error) {
+    blockers.add(error);
+    blockers.raise();
   }
-  if (!model.opset) refuse_encoding("it names no opset");
-  check_opset(*model.opset);
-  for (const FunctionProto& function : model.functions)
-    check_opset(function.opset.value_or(*model.opset));
+  return blockers;
 }
 
 // Axes of one name have one extent, so those without a real name each need a name of their own.
@@ -106,17 +94,20 @@ Type to_type(const ValueInfoProto& input, Symbols& symbols) {
 
 Graph import_model(ModelProto model, TensorReader& tensors) {
   inline_functions(model);
-  check_support(model);
-  require(!model.graph.outputs.empty(), "the model has no outputs");
+  Blockers blockers = check_support(model);
 
   Graph graph;
   Scope scope(model.graph, graph, tensors, *model.opset);
+  scope.blockers() = std::move(blockers);
   Symbols symbols(model.graph);
   for (const ValueInfoProto& input : model.graph.inputs) {
     if (scope.is_initializer(input.name)) continue;
-    Type type = within([&] { return fmt::format("input \"{}\"", input.name); },
-                       [&] { return to_type(input, symbols); });
-    scope.define(input.name, graph.add_input(std::string(input.name), std::move(type)));
+    try {
+      scope.define(input.name, graph.add_input(std::string(input.name), to_type(input, symbols)));
+    } catch (const Error& error) {
+      scope.blockers().add(located(error, fmt::format("input \"{}\"", input.name)));
+      scope.define_stand_in(input.name);
+    }
   }
   Value draw_count;
   if (connect_random_nodes(model.graph)) {

@@ -1,12 +1,13 @@
 #include "formats/onnx/layers.h"
 
 #include "core/text.h"
+#include "whimbrel/ops/math.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel::onnx {
 
-void check_kernel_shape(Translation& t) {
-  const Shape& weights = t.input(1).shape();
+void check_kernel_shape(Translation& t, size_t input) {
+  const Shape& weights = t.input(input).shape();
   const std::vector<int64_t> kernel = t.integers("kernel_shape");
   std::vector<Dim> expected(2, Dim::unknown());
   expected.insert(expected.end(), kernel.begin(), kernel.end());
@@ -14,9 +15,27 @@ void check_kernel_shape(Translation& t) {
           "\"kernel_shape\" is [{}], but the weights are {}", join(kernel, ","), weights);
 }
 
+Conv read_conv(Translation& t, size_t weights) {
+  Conv op{.groups = t.integer("group", 1)};
+  read_window(t, op);
+  check_kernel_shape(t, weights);
+  return op;
+}
+
+Pool read_pool(Translation& t, Pooling pooling) {
+  Pool op{.pooling = pooling,
+          .kernel = t.required("kernel_shape", AttributeProto::Type::integers).integers};
+  // With automatic padding, the specification gives the same extents in both modes.
+  const bool is_automatic = read_window(t, op);
+  op.ceil_mode = t.flag("ceil_mode") && !is_automatic;
+  return op;
+}
+
 bool wants_output(const Translation& t, size_t index) {
   return index < t.node().outputs.size() && !t.node().outputs[index].empty();
 }
+
+Value plus(Translation& t, Value x, Value bias) { return bias ? t.add(Add{}, {x, bias}) : x; }
 
 Value reshape(Translation& t, Value x, const std::vector<int64_t>& shape) {
   return t.add(Reshape{}, {x, t.list(shape)});

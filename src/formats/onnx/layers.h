@@ -27,12 +27,17 @@ bool read_window(Translation& t, Windowed& op) {
   return true;
 }
 
-/// The attribute "kernel_shape", if it is given, must agree with the weights in input 1.
-void check_kernel_shape(Translation& t);
+/// The attribute "kernel_shape", if it is given, must agree with the weights in this input.
+void check_kernel_shape(Translation& t, size_t input = 1);
+
+Conv read_conv(Translation& t, size_t weights = 1);
+Pool read_pool(Translation& t, Pooling pooling);
 
 /// Whether the node names this output.
 bool wants_output(const Translation& t, size_t index);
 
+/// No value stands for no bias.
+Value plus(Translation& t, Value x, Value bias);
 Value reshape(Translation& t, Value x, const std::vector<int64_t>& shape);
 Value reshape_like(Translation& t, Value x, Value like);
 /// States a rank that an If has hidden, because the tuned kernels need to know it.

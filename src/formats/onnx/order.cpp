@@ -11,13 +11,6 @@
 namespace whimbrel::onnx {
 namespace {
 
-std::vector<std::string_view> names_read_by(const NodeProto& node) {
-  std::vector<std::string_view> names = captured_names(node);
-  names.insert(names.end(), node.inputs.begin(), node.inputs.end());
-  std::erase(names, "");
-  return names;
-}
-
 void append_free_names(const GraphProto& graph, std::vector<std::string_view>& names) {
   std::unordered_set<std::string_view> defined;
   for (const ValueInfoProto& input : graph.inputs) defined.insert(input.name);
@@ -41,6 +34,13 @@ std::vector<std::string_view> captured_names(const NodeProto& node) {
   }
   std::ranges::sort(names);
   names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+std::vector<std::string_view> names_read_by(const NodeProto& node) {
+  std::vector<std::string_view> names = captured_names(node);
+  names.insert(names.end(), node.inputs.begin(), node.inputs.end());
+  std::erase(names, "");
   return names;
 }
 

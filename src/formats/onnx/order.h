@@ -12,6 +12,8 @@ namespace whimbrel::onnx {
 
 /// The names that a node's subgraphs read from outside, each once.
 std::vector<std::string_view> captured_names(const NodeProto& node);
+/// Those, and its inputs.
+std::vector<std::string_view> names_read_by(const NodeProto& node);
 
 /// The nodes, each after those that it reads from, and otherwise in the file's order.
 std::vector<const NodeProto*> sorted_nodes(const GraphProto& graph);

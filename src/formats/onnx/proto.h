@@ -98,6 +98,9 @@ struct NodeProto {
   std::vector<std::string_view> inputs;  // an empty name leaves one out
   std::vector<std::string_view> outputs;
   std::vector<AttributeProto> attributes;
+
+  /// What messages call it.
+  std::string_view label() const { return name.empty() && !outputs.empty() ? outputs[0] : name; }
 };
 
 struct Initializer {

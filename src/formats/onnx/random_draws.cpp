@@ -13,13 +13,12 @@ bool is_random(const NodeProto& node) {
          std::ranges::count(random_translators(), node.op_type, &Translator::op_type) > 0;
 }
 
-void connect(GraphProto& graph, bool is_repeated, size_t& found) {
+void connect(GraphProto& graph, size_t& found) {
   for (NodeProto& node : graph.nodes) {
     for (const AttributeProto& attribute : node.attributes) {
-      if (attribute.graph) connect(*attribute.graph, is_repeated || node.op_type != "If", found);
+      if (attribute.graph) connect(*attribute.graph, found);
     }
     if (!is_random(node)) continue;
-    if (is_repeated) refuse(fmt::format("{} inside a loop", node.op_type));
     node.inputs.push_back(draw_count_name);
     // Negative, so as not to meet the seeds that people choose.
     const float seed = -static_cast<float>(++found);
@@ -36,8 +35,14 @@ void connect(GraphProto& graph, bool is_repeated, size_t& found) {
 
 bool connect_random_nodes(GraphProto& graph) {
   size_t found = 0;
-  connect(graph, false, found);
+  connect(graph, found);
   return found > 0;
+}
+
+// Counts meet again only after a billion rounds.
+Value draws_in_round(Builder& builder, Value count, Value round) {
+  return builder.add(Formula{Expression::input(0) * 1'000'000'007 + Expression::input(1)},
+                     {count, round});
 }
 
 void count_draws(Graph& graph, Value count) {

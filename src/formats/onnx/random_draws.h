@@ -16,6 +16,9 @@ inline constexpr std::string_view draw_count_name = "(random draws)";
 /// there is such a node.
 bool connect_random_nodes(GraphProto& graph);
 
+/// A count of its own for each round of a loop.
+Value draws_in_round(Builder& builder, Value count, Value round);
+
 /// Makes a state of the graph's input `count`.
 void count_draws(Graph& graph, Value count);
 

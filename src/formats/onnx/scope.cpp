@@ -1,5 +1,6 @@
 #include "formats/onnx/scope.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -8,6 +9,18 @@
 #include "formats/onnx/translation.h"
 
 namespace whimbrel::onnx {
+namespace {
+
+struct StandIn {
+  DType dtype = DType::f32;
+  int64_t rank = 1;
+  WHIMBREL_OPERATOR(StandIn, dtype, rank)
+
+  static constexpr Traits traits{.min_inputs = 0};
+  Type infer(const Inputs& /*in*/) const { return {dtype, std::vector<Dim>(rank, Dim::unknown())}; }
+};
+
+}  // namespace
 
 Scope::Scope(const GraphProto& proto, Graph& graph, TensorReader& tensors, int64_t opset)
     : proto_(proto), graph_(graph), tensors_(tensors), opset_(opset) {
@@ -21,6 +34,12 @@ void Scope::define(std::string_view name, Value value) {
   require(!is_initializer(name) && values_.emplace(name, value).second, "\"{}\" is defined twice",
           name);
   if (value.name().empty()) graph_.set_name(value, std::string(name));
+}
+
+void Scope::define_stand_in(std::string_view name, Value like) {
+  const StandIn guess = like ? StandIn{like.dtype(), std::ssize(like.shape().dims())} : StandIn{};
+  values_.emplace(name, Builder(graph_).add(guess, {}));
+  guesses_.insert(name);
 }
 
 Value Scope::lookup(std::string_view name) {
@@ -60,8 +79,30 @@ void Scope::import_node(const NodeProto& node) {
   }
 }
 
+// A guess may make a valid node look invalid, but does not make it need what we lack.
+bool Scope::try_to_import(const NodeProto& node, bool reads_guesses) {
+  try {
+    import_node(node);
+    return true;
+  } catch (const Error& error) {
+    if (!reads_guesses || error.code() != ErrorCode::invalid) blockers_.add(error);
+    if (error.code() == ErrorCode::limit || error.code() == ErrorCode::io) blockers_.raise();
+    return false;
+  }
+}
+
 std::vector<Value> Scope::import_nodes() {
-  for (const NodeProto* node : sorted_nodes(proto_)) import_node(*node);
+  const auto is_guess = [&](std::string_view name) { return guesses_.contains(name); };
+  for (const NodeProto* node : sorted_nodes(proto_)) {
+    const bool reads_guesses =
+        !guesses_.empty() && std::ranges::any_of(names_read_by(*node), is_guess);
+    if (reads_guesses) guesses_.insert(node->outputs.begin(), node->outputs.end());
+    if ((blockers_.empty() || is_supported(*node)) && try_to_import(*node, reads_guesses)) continue;
+    const auto first = node->inputs.empty() ? values_.end() : values_.find(node->inputs[0]);
+    const Value like = first != values_.end() ? first->second : Value();
+    for (const std::string_view name : node->outputs) define_stand_in(name, like);
+  }
+  blockers_.raise();
   std::vector<Value> results;
   results.reserve(proto_.outputs.size());
   for (const ValueInfoProto& output : proto_.outputs) results.push_back(lookup(output.name));

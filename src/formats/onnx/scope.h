@@ -4,8 +4,10 @@
 #include <span>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
+#include "formats/onnx/blockers.h"
 #include "formats/onnx/proto.h"
 #include "formats/onnx/tensors.h"
 #include "whimbrel/graph.h"
@@ -26,6 +28,11 @@ class Scope {
   /// An initializer is read when it is first asked for.
   Value lookup(std::string_view name);
 
+  /// Importing the nodes adds to these, and ends by throwing them.
+  Blockers& blockers() { return blockers_; }
+  /// Defines a name whose value cannot be made, so that the faults behind it are still found.
+  void define_stand_in(std::string_view name, Value like = {});
+
   /// Adds the nodes, and makes their results the outputs of the Graph.
   void import_as_whole_graph();
   /// Adds the nodes of a subgraph to this scope's own Graph, and gives its results.
@@ -38,6 +45,7 @@ class Scope {
   Scope nested(const GraphProto& proto, Graph& graph);
   std::vector<Value> import_nodes();
   void import_node(const NodeProto& node);
+  bool try_to_import(const NodeProto& node, bool reads_guesses);
   Value find_outside_nodes(std::string_view name);
 
   const GraphProto& proto_;
@@ -49,6 +57,9 @@ class Scope {
   std::unordered_map<std::string_view, Value> values_;
   /// Outputs that their translator does not make. Only reading one is an error.
   std::unordered_map<std::string_view, const NodeProto*> unsupported_outputs_;
+  Blockers blockers_;
+  /// The stand-ins, and all that depends on them.
+  std::unordered_set<std::string_view> guesses_;
 };
 
 }  // namespace whimbrel::onnx

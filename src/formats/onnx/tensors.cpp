@@ -23,6 +23,7 @@ static_assert(std::endian::native == std::endian::little, "ONNX stores little-en
 struct DataType {
   std::string_view name;
   std::optional<DType> dtype{};
+  int64_t narrow_bits = 0;
 };
 
 // In the order of their numbers.
@@ -48,12 +49,12 @@ constexpr auto data_types = std::to_array<DataType>({
     {"float8e4m3fnuz"},
     {"float8e5m2"},
     {"float8e5m2fnuz"},
-    {"uint4"},
-    {"int4"},
+    {"uint4", DType::u8, 4},
+    {"int4", DType::i8, 4},
     {"float4e2m1"},
     {"float8e8m0"},
-    {"uint2"},
-    {"int2"},
+    {"uint2", DType::u8, 2},
+    {"int2", DType::i8, 2},
     {"float6e2m3"},
     {"float6e3m2"},
 });
@@ -153,14 +154,41 @@ fs::path locate_external(const fs::path& model, std::string_view location) {
 
 }  // namespace
 
-DType to_dtype(int64_t data_type) {
+DType to_stored_dtype(int64_t data_type) {
   require(data_type > 0, "{} is not an element type", data_type);
   if (data_type >= std::ssize(data_types)) {
     fail(ErrorCode::unsupported, "the element type {} is not supported", data_type);
   }
-  const auto& [name, dtype] = data_types[data_type];
+  const auto& [name, dtype, bits] = data_types[data_type];
   if (!dtype) fail(ErrorCode::unsupported, "the element type {} is not supported", name);
   return *dtype;
+}
+
+int64_t narrow_bits(int64_t data_type) {
+  to_stored_dtype(data_type);
+  return data_types[data_type].narrow_bits;
+}
+
+DType to_dtype(int64_t data_type) {
+  if (narrow_bits(data_type) == 0) return to_stored_dtype(data_type);
+  fail(ErrorCode::unsupported, "the element type {} is not supported outside quantisation",
+       data_types[data_type].name);
+}
+
+Tensor unpack(DType dtype, const Extents& shape, const Tensor& packed, int64_t bits) {
+  const size_t in_byte = 8 / bits;
+  expect_stored(dtype, shape, (byte_size(dtype, shape) + in_byte - 1) / in_byte, packed.byte_size(),
+                "packed bytes");
+  Tensor result(dtype, shape);
+  const auto* from = packed.data<uint8_t>();
+  const int mask = (1 << bits) - 1;
+  const int sign = dtype == DType::i8 ? 1 << (bits - 1) : 0;
+  int64_t bit = 0;
+  for (std::byte& number : result.bytes()) {
+    number = static_cast<std::byte>(((from[bit / 8] >> bit % 8 & mask) ^ sign) - sign);
+    bit += bits;
+  }
+  return result;
 }
 
 TensorReader::TensorReader(const MappedFile& file, fs::path path)
@@ -168,8 +196,22 @@ TensorReader::TensorReader(const MappedFile& file, fs::path path)
 
 Tensor TensorReader::read(std::string_view message) {
   const TensorProto proto = parse_tensor(message);
-  const DType dtype = to_dtype(proto.data_type);
+  const DType dtype = to_stored_dtype(proto.data_type);
   const Extents shape(proto.dims);
+  const int64_t bits = onnx::narrow_bits(proto.data_type);
+  if (bits == 0) return read_elements(proto, dtype, shape);
+  const auto bytes = static_cast<int64_t>((byte_size(dtype, shape) * bits + 7) / 8);
+  Tensor tensor = unpack(dtype, shape, read_elements(proto, DType::u8, {bytes}), bits);
+  narrow_bits_.emplace(tensor.buffer(), bits);
+  return tensor;
+}
+
+int64_t TensorReader::narrow_bits(const Tensor& tensor) const {
+  const auto found = narrow_bits_.find(tensor.buffer());
+  return found != narrow_bits_.end() ? found->second : 0;
+}
+
+Tensor TensorReader::read_elements(const TensorProto& proto, DType dtype, const Extents& shape) {
   if (dtype == DType::string) return from_strings(shape, proto.strings);
   if (proto.is_external) return read_external(dtype, shape, proto.external_data);
   if (proto.bytes.empty() && !proto.integers.empty()) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <string_view>
 
 #include "core/file.h"
@@ -13,6 +14,13 @@ namespace whimbrel::onnx {
 
 /// The element type with this number in TensorProto.DataType.
 DType to_dtype(int64_t data_type);
+/// The same, but with integers of 4 and 2 bits, which each take a byte in our tensors.
+DType to_stored_dtype(int64_t data_type);
+/// The width of such integers, and 0 for other types.
+int64_t narrow_bits(int64_t data_type);
+
+/// An i8 or u8 tensor of numbers that share bytes, from the low bits up.
+Tensor unpack(DType dtype, const Extents& shape, const Tensor& packed, int64_t bits);
 
 /// Copies tensors out of a model and its external data. What has been copied from a file leaves
 /// memory at once, so that the weights are never held twice.
@@ -26,14 +34,18 @@ class TensorReader {
   Tensor read(std::string_view message);
   /// Decodes a SparseTensorProto, with its zeros filled in.
   Tensor read_sparse(std::string_view message);
+  /// The `narrow_bits` of the type in which the file stored a tensor that was read here.
+  int64_t narrow_bits(const Tensor& tensor) const;
 
  private:
+  Tensor read_elements(const TensorProto& proto, DType dtype, const Extents& shape);
   Tensor read_external(DType dtype, const Extents& shape, const Properties& properties);
   const MappedFile& open_external(std::string_view location);
 
   const MappedFile* file_ = nullptr;
   std::filesystem::path path_;
   std::map<std::filesystem::path, MappedFile> external_files_;
+  std::map<std::shared_ptr<Buffer>, int64_t> narrow_bits_;
   size_t sparse_bytes_ = 0;
 };
 

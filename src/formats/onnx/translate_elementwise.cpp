@@ -2,9 +2,12 @@
 
 #include <array>
 #include <limits>
+#include <optional>
 
+#include "core/strides.h"
 #include "formats/onnx/translation.h"
 #include "whimbrel/ops/activation.h"
+#include "whimbrel/ops/layers.h"
 
 namespace whimbrel::onnx {
 namespace {
@@ -27,6 +30,37 @@ Value combine(Translation& t) {
 template <Operator T>
 Results variadic(Translation& t) {
   return combine<T>(t);
+}
+
+// The axis along which `result` is the reduction of `x`, with its extent kept as 1.
+std::optional<size_t> reduced_axis(Value result, Reduction reduction, Value x) {
+  const auto* op = x && result.producer() ? result.producer().op().as<Reduce>() : nullptr;
+  if (op == nullptr || result.producer().input(0) != x || op->reduction != reduction ||
+      !op->keep_dims || op->axes.size() != 1 || !x.shape().is_ranked()) {
+    return std::nullopt;
+  }
+  return resolve_axis(op->axes[0], x.shape().rank());
+}
+
+template <Operator T>
+Value operand_of(Value result, size_t input = 0) {
+  const Node node = result ? result.producer() : Node();
+  return node && node.op().is<T>() ? node.input(input) : Value();
+}
+
+// The specification spells LogSoftmax out in operators that lose the digits of a result near 0, but
+// expects those digits of that spelling too. So it is read as the operator that it defines.
+Results subtract(Translation& t) {
+  const Value shifted = t.input(0);
+  const Value x = operand_of<Sub>(shifted);
+  const Value sum = operand_of<Log>(t.input(1));
+  if (const Value terms = operand_of<Reduce>(sum); x && operand_of<Exp>(terms) == shifted) {
+    const auto axis = reduced_axis(sum, Reduction::sum, terms);
+    if (axis && axis == reduced_axis(operand_of<Sub>(shifted, 1), Reduction::max, x)) {
+      return t.add(LogSoftmax{static_cast<int64_t>(*axis)}, {x});
+    }
+  }
+  return direct<Sub>(t);
 }
 
 Results mean(Translation& t) {
@@ -179,7 +213,7 @@ constexpr auto translators = std::to_array<Translator>({
     {"Softplus", direct<Softplus>},
     {"Softsign", unary<softsign>},
     {"Sqrt", direct<Sqrt>},
-    {"Sub", direct<Sub>},
+    {"Sub", subtract},
     {"Sum", variadic<Add>},
     {"SwiGLU", gated<swish>},
     {"Swish", swish},

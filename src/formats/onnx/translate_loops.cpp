@@ -4,9 +4,7 @@
 #include <array>
 
 #include "core/strides.h"
-#include "formats/onnx/order.h"
-#include "formats/onnx/rounds.h"
-#include "formats/onnx/translation.h"
+#include "formats/onnx/body.h"
 #include "whimbrel/ops/control.h"
 #include "whimbrel/ops/loop.h"
 #include "whimbrel/ops/sequence.h"
@@ -27,47 +25,6 @@ int loop_depth(const NodeProto& node) {
   }
   return depth + (node.op_type == "Loop" ? 1 : 0);
 }
-
-// The "body" attribute of a node, and what it reads from outside.
-class Body {
- public:
-  explicit Body(Translation& t)
-      : scope_(t.scope()),
-        proto_(*t.required("body", AttributeProto::Type::graph).graph),
-        names_(captured_names(t.node())) {
-    for (const std::string_view name : names_) {
-      if (const Value value = scope_.lookup(name); !value.constant()) captures_.push_back(value);
-    }
-  }
-
-  const GraphProto& proto() const { return proto_; }
-  /// Constants are not among them.
-  const Values& captures() const { return captures_; }
-
-  /// Adds the nodes to `graph`, where `given` stands for the body's inputs and then its captures.
-  Values import(Graph& graph, std::span<const Value> given) const {
-    require(given.size() == proto_.inputs.size() + captures_.size(),
-            "the body takes {} inputs, but would be given {}", proto_.inputs.size(),
-            given.size() - captures_.size());
-    Graph whole;
-    Scope scope(proto_, whole, scope_.tensors(), scope_.opset());
-    const Values inputs = add_inputs_like(whole, given);
-    auto next = inputs.begin();
-    for (const ValueInfoProto& input : proto_.inputs) scope.define(input.name, *next++);
-    for (const std::string_view name : names_) {
-      const Tensor& constant = scope_.lookup(name).constant();
-      scope.define(name, constant ? whole.add_constant(constant) : *next++);
-    }
-    scope.import_as_whole_graph();
-    return graph.splice(whole, given);
-  }
-
- private:
-  Scope& scope_;
-  const GraphProto& proto_;
-  std::vector<std::string_view> names_;
-  Values captures_;
-};
 
 // Widens `type` to cover `next` too, the more roughly the later the attempt. False if it did
 // already.
@@ -115,8 +72,8 @@ Results loop(Translation& t) {
     Values given{as_declared(round.builder, round.number, proto.inputs[0]),
                  as_declared(round.builder, round.yes, proto.inputs[1])};
     for (const Type& type : carried) given.push_back(add_input(*round.graph, type));
-    const Values results =
-        body.import(*round.graph, joined(given, add_inputs_like(*round.graph, body.captures())));
+    given = joined(given, add_inputs_like(*round.graph, body.captures()));
+    const Values results = body.import(*round.graph, body.in_round(round.builder, given));
     bool changed = false;
     for (size_t i = 0; i < carried.size(); ++i) {
       changed = widen(carried[i], results[i + 1].type(), attempt) || changed;
@@ -177,14 +134,19 @@ Results scan(Translation& t) {
   const auto scan_one = [&](Builder& builder, Values values) {
     const std::span all(values);
     read.turn(builder, all.subspan(states, count), true);
-    Values results = scan_first_axes(
-        builder, all.first(states), all.subspan(states, count), all.subspan(states + count),
-        [&](Builder& inner, const Values& given) { return body.import(inner.graph(), given); });
+    Values results =
+        scan_first_axes(builder, all.first(states), all.subspan(states, count),
+                        all.subspan(states + count), [&](Builder& inner, const Values& given) {
+                          return body.import(inner.graph(), body.in_round(inner, given));
+                        });
     written.turn(builder, std::span(results).subspan(states), false);
     return results;
   };
-  if (has_batch) return scan_first_axes(t.builder(), {}, inputs, body.captures(), scan_one);
-  return scan_one(t.builder(), joined(inputs, body.captures()));
+  if (!has_batch) return scan_one(t.builder(), joined(inputs, body.captures()));
+  return scan_first_axes(t.builder(), {}, inputs, body.captures(),
+                         [&](Builder& sample, const Values& given) {
+                           return scan_one(sample, body.in_round(sample, given));
+                         });
 }
 
 Results sequence_map(Translation& t) {
@@ -202,6 +164,7 @@ Results sequence_map(Translation& t) {
     lengths.push_back(t.add(SequenceLength{}, {inputs[i]}));
     given[i] = round.builder.add(SequenceAt{}, {given[i], round.number});
   }
+  given = body.in_round(round.builder, given);
   const Loop op{.body = round.finish(round.yes, body.import(*round.graph, given)), .stacks = false};
   const Value always = t.builder().constant(Tensor::scalar(true));
   return t.builder().add_node(op, joined({common_count(t.builder(), lengths), always}, outer));

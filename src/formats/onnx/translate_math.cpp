@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "formats/onnx/idioms.h"
+#include "formats/onnx/layers.h"
 #include "whimbrel/ops/numeric.h"
 #include "whimbrel/ops/shape.h"
 
@@ -23,8 +23,12 @@ Value scaled(Translation& t, Value x, double factor) {
 }
 
 Results gemm(Translation& t) {
-  const Value a = t.flag("transA") ? transposed(t, t.input(0)) : t.input(0);
-  const Value b = t.flag("transB") ? transposed(t, t.input(1)) : t.input(1);
+  const auto matrix = [&](size_t input, std::string_view flag) {
+    const Value x = with_rank(t, t.input(input), 2);
+    return t.flag(flag) ? transposed(t, x) : x;
+  };
+  const Value a = matrix(0, "transA");
+  const Value b = matrix(1, "transB");
   const Value c = t.optional_input(2);
   const double beta = t.number("beta", 1);
   const Value product = scaled(t, t.add(MatMul{}, {a, b}), t.number("alpha", 1));

@@ -14,8 +14,6 @@
 namespace whimbrel::onnx {
 namespace {
 
-Value plus(Translation& t, Value x, Value bias) { return bias ? t.add(Add{}, {x, bias}) : x; }
-
 template <bool Approximate>
 Results gelu(Translation& t) {
   return t.add(Gelu{Approximate}, {plus(t, t.input(0), t.optional_input(1))});
@@ -46,9 +44,7 @@ Results fused_matmul(Translation& t) {
 }
 
 Results fused_conv(Translation& t) {
-  Conv op{.groups = t.integer("group", 1)};
-  read_window(t, op);
-  check_kernel_shape(t);
+  const Conv op = read_conv(t);
   const Value y =
       plus(t, t.add(op, {t.input(0), t.input(1), t.optional_input(2)}), t.optional_input(3));
   const std::vector<float> parameters = t.numbers("activation_params");

@@ -11,20 +11,9 @@ namespace whimbrel::onnx {
 namespace {
 
 Results conv(Translation& t) {
-  Conv op{.groups = t.integer("group", 1)};
-  read_window(t, op);
-  check_kernel_shape(t);
+  const Conv op = read_conv(t);
   const Value x = with_rank(t, t.input(0), t.input(1).shape().rank());
   return t.add(op, {x, t.input(1), t.optional_input(2)});
-}
-
-Pool read_pool(Translation& t, Pooling pooling) {
-  Pool op{.pooling = pooling,
-          .kernel = t.required("kernel_shape", AttributeProto::Type::integers).integers};
-  // With automatic padding, the specification gives the same extents in both modes.
-  const bool is_automatic = read_window(t, op);
-  op.ceil_mode = t.flag("ceil_mode") && !is_automatic;
-  return op;
 }
 
 Results average_pool(Translation& t) {
@@ -72,6 +61,11 @@ Results lp_pool(Translation& t) {
 }
 
 Value over_space(Translation& t, Reduction reduction, Value x) {
+  if (!x.shape().is_ranked()) {
+    const Value ones = t.add(Formula{Expression::input(0) * 0 + 1}, {t.add(ShapeOf{2}, {x})});
+    return viewed_as(t, t.add(Reduce{reduction, {2}}, {reshape(t, x, {0, 0, -1})}),
+                     {t.add(ShapeOf{0, 2}, {x}), ones});
+  }
   require(known_rank(x) > 2, "the input {} has no spatial axes", x.type());
   return t.add(Reduce{reduction, axes_between(2, known_rank(x))}, {x});
 }

@@ -169,22 +169,26 @@ std::vector<int64_t> axes_between(int64_t first, int64_t last) {
 }
 
 const Translator* find_translator(const NodeProto& node) {
-  const auto find_in = [&](std::span<const Translator> family) {
-    const auto found = std::ranges::find(family, node.op_type, &Translator::op_type);
-    return found != family.end() ? &*found : nullptr;
+  const auto find_in =
+      [&](std::initializer_list<std::span<const Translator>> families) -> const Translator* {
+    for (const auto family : families) {
+      const auto found = std::ranges::find(family, node.op_type, &Translator::op_type);
+      if (found != family.end()) return &*found;
+    }
+    return nullptr;
   };
-  if (node.domain == "com.microsoft") return find_in(microsoft_translators());
-  if (!node.domain.empty()) return nullptr;
-  for (const auto family :
-       {attention_translators(), control_translators(), einsum_translators(),
-        elementwise_translators(), functions_translators(), indexing_translators(),
-        layout_translators(), loops_translators(), losses_translators(), math_translators(),
-        nn_translators(), norms_translators(), random_translators(), recurrent_translators(),
-        reductions_translators(), sequences_translators(), shape_translators(),
-        signal_translators(), spatial_translators()}) {
-    if (const Translator* found = find_in(family)) return found;
+  if (node.domain == "com.microsoft") {
+    return find_in({microsoft_translators(), microsoft_quantized_translators()});
   }
-  return nullptr;
+  if (node.domain == "ai.onnx.preview") return find_in({preview_translators()});
+  if (!node.domain.empty()) return nullptr;
+  return find_in({attention_translators(),   control_translators(),    einsum_translators(),
+                  elementwise_translators(), functions_translators(),  indexing_translators(),
+                  layout_translators(),      loops_translators(),      losses_translators(),
+                  math_translators(),        nn_translators(),         norms_translators(),
+                  packing_translators(),     quantized_translators(),  random_translators(),
+                  recurrent_translators(),   reductions_translators(), sequences_translators(),
+                  shape_translators(),       signal_translators(),     spatial_translators()});
 }
 
 }  // namespace whimbrel::onnx

@@ -118,6 +118,8 @@ std::span<const Translator> losses_translators();
 std::span<const Translator> math_translators();
 std::span<const Translator> nn_translators();
 std::span<const Translator> norms_translators();
+std::span<const Translator> packing_translators();
+std::span<const Translator> quantized_translators();
 std::span<const Translator> random_translators();
 std::span<const Translator> recurrent_translators();
 std::span<const Translator> reductions_translators();
@@ -126,8 +128,10 @@ std::span<const Translator> shape_translators();
 std::span<const Translator> signal_translators();
 std::span<const Translator> spatial_translators();
 
-/// Of the domain com.microsoft. The others are of the default one.
+// Of the domains com.microsoft and ai.onnx.preview. Those above are of the default one.
 std::span<const Translator> microsoft_translators();
+std::span<const Translator> microsoft_quantized_translators();
+std::span<const Translator> preview_translators();
 
 /// Null if the operator is not supported.
 const Translator* find_translator(const NodeProto& node);

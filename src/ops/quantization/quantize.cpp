@@ -78,10 +78,11 @@ Type Quantize::infer(const Inputs& in) const {
 
 Value Quantize::decompose(Builder& builder, std::span<const Value> in) const {
   const DType real = exact_for(to, in[0].dtype());
-  const Expression steps = cast(round(Expression::input(0) / Expression::input(1)), real);
-  const Expression shifted = select(equal(steps, steps), steps, 0) + Expression::input(2);
-  return builder.add(Formula{cast(clamp(shifted, IntegerRange::of(to, bits)), to)},
-                     operands(builder, in, real, axis, block));
+  const Expression ratio = cast(Expression::input(0) / Expression::input(1), in[0].dtype());
+  const Expression shifted = round(cast(ratio, real)) + Expression::input(2);
+  return builder.add(
+      Formula{cast(bits == 0 ? shifted : clamp(shifted, IntegerRange::of(to, bits)), to)},
+      operands(builder, in, real, axis, block));
 }
 
 Type Dequantize::infer(const Inputs& in) const {
