@@ -248,7 +248,8 @@ void bind_context(nb::module_& module) {
       .def(
           "execute", [](Self self) { self.context.execute(); }, released)
       .def(
-          "stream", [](Self self) { return self.context.stream(); }, released,
+          "stream", [](Self self, size_t ahead) { return self.context.stream(ahead); }, released,
+          "ahead"_a = 0,
           "Runs from accessors to accessors until one gives False. Gives the number of runs.")
       .def(
           "set_debug_callback",

@@ -38,6 +38,7 @@
 #include "whimbrel/quantized.h"
 #include "whimbrel/read.h"
 #include "whimbrel/specialize.h"
+#include "whimbrel/stream.h"
 #include "whimbrel/tensor.h"
 #include "whimbrel/type.h"
 #include "whimbrel/validate.h"

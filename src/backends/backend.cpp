@@ -2,15 +2,18 @@
 
 #include "backends/cpu/cpu.h"
 #include "backends/reference/reference.h"
-#include "core/check.h"
+#include "core/text.h"
 
 namespace whimbrel {
 
-std::shared_ptr<Backend> make_backend(const std::string& name, int threads) {
+std::vector<std::string> backend_names() { return {"cpu", "reference"}; }
+
+std::shared_ptr<Backend> make_backend(const std::string& name, const BackendOptions& options) {
   if (name == "reference") return std::make_shared<ReferenceBackend>();
-  if (name == "cpu") return cpu::make_backend({}, threads);
-  if (name.starts_with("cpu:")) return cpu::make_backend(name.substr(4), threads);
-  fail(ErrorCode::unsupported, "there is no back end \"{}\"; there are cpu and reference", name);
+  if (name == "cpu") return cpu::make_backend({}, options.threads);
+  if (name.starts_with("cpu:")) return cpu::make_backend(name.substr(4), options.threads);
+  fail(ErrorCode::unsupported, "there is no back end \"{}\"; there are {}", name,
+       join(backend_names(), ", "));
 }
 
 }  // namespace whimbrel

@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "core/denormals.h"
+#include "core/scope_exit.h"
 
 namespace whimbrel {
 namespace {
@@ -159,10 +160,7 @@ void ThreadPool::run(const Loop& loop) {
     for (int64_t piece = 0; piece < loop.count; ++piece) loop.call(loop.closure, piece, 0);
     return;
   }
-  const auto give_back = [](std::atomic<bool>* taken) {
-    taken->store(false, std::memory_order_release);
-  };
-  const std::unique_ptr<std::atomic<bool>, decltype(give_back)> hold(&taken_);
+  const ScopeExit give_back([&] { taken_.store(false, std::memory_order_release); });
   forget_parents_crew();
   if (!crew_) crew_ = std::make_unique<Crew>(size_);
   crew_->run(loop);

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "runtime/transfer.h"
-
 namespace whimbrel {
 namespace {
 
@@ -52,10 +50,13 @@ void BoundPlan::run(std::span<const Datum> values, Workspace& workspace) {
     const size_t inputs = planned.step->inputs.size();
     const size_t outputs = planned.step->outputs.size();
     Tensor* first = &tensors_[planned.first_operand];
-    const Call call{
-        {first, inputs}, {first + inputs, outputs}, first[inputs + outputs], workspace.threads()};
+    const Call call{{first, inputs},
+                    {first + inputs, outputs},
+                    first[inputs + outputs],
+                    workspace.threads(),
+                    workspace.queue(planned.step->memory)};
     workspace.observer.run(
-        *planned.step,
+        *planned.step, call.queue,
         [&] {
           if (planned.task) planned.task->run(call);
         },
@@ -70,8 +71,11 @@ void BoundPlan::run(std::span<const Datum> values, Workspace& workspace) {
     if (!exported.is_copied) continue;
     const Tensor& from = tensors_[exported.operand];
     Tensor to = values[exported.slot].tensor();
-    const bool on_device = to.buffer()->host() == nullptr;
-    transfer(on_device ? from.clone() : from, to);
+    if (Queue* queue = workspace.queue(plan_->operands[exported.operand].memory)) {
+      queue->copy(from, to);
+    } else {
+      transfer(from, to);
+    }
   }
 }
 

@@ -10,12 +10,13 @@ namespace whimbrel {
 Context::Session::Session(std::shared_ptr<const CompiledModel> model)
     : model_(std::move(model)),
       ports_(std::make_shared<const std::vector<Port>>(model_->interface.outputs)),
-      workspace_(model_->backends, model_->threads),
+      workspace_(model_->backends, model_->threads, model_->memory_rules),
       frame_(model_->program),
       arranged_(model_->program.inputs.size()),
       results_(model_->program.outputs.size()),
       inputs_(model_->interface.input_bindings),
       outputs_(model_->interface.output_bindings),
+      offers_(outputs_.size()),
       provided_(outputs_.size()) {
   for (const auto& link : model_->interface.states) state_.emplace_back(link.initial);
   for (const Port& port : model_->interface.inputs) fed_.push_back({port.name, {}});
@@ -27,8 +28,7 @@ Outputs Context::Session::run(std::span<const NamedInput> inputs, std::vector<Ti
     outputs.ports_ = ports_;
     outputs.data_.resize(ports_->size());
     workspace_.observer.timings = timings;
-    feed(inputs);
-    run_frame();
+    run_frame(inputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       outputs.data_[i] = std::exchange(results_[model_->interface.output_positions[i]], {});
     }
@@ -37,25 +37,100 @@ Outputs Context::Session::run(std::span<const NamedInput> inputs, std::vector<Ti
   });
 }
 
+bool Context::Session::lies_in(const Tensor& tensor, size_t memory) const {
+  return memory != host_memory && model_->backends[memory - 1]->owns(*tensor.buffer());
+}
+
 void Context::Session::feed(std::span<const NamedInput> inputs) {
   const Interface& interface = model_->interface;
   std::ranges::fill(arranged_, nullptr);
   for (size_t i = 0; i < state_.size(); ++i) arranged_[interface.states[i].input] = &state_[i];
   interface.arrange(inputs, arranged_);
   for (size_t i = 0; i < arranged_.size(); ++i) {
-    if (arranged_[i] != nullptr) frame_.input(i) = *arranged_[i];
+    if (arranged_[i] == nullptr) continue;
+    const Datum& given = *arranged_[i];
+    const bool is_fetched = given.is_tensor() && given.tensor().buffer()->host() == nullptr &&
+                            !lies_in(given.tensor(), model_->program.input_memories[i]);
+    frame_.input(i) = is_fetched ? given.tensor().clone() : given;
   }
 }
 
-void Context::Session::run_frame() {
+void Context::Session::run_once(std::span<const NamedInput> inputs,
+                                std::span<const Tensor> offers) {
+  feed(inputs);
+  for (size_t i = 0; i < offers.size(); ++i) {
+    if (offers[i]) frame_.offer(model_->interface.output_positions[i], offers[i]);
+  }
   const FlushDenormals flush;
-  frame_.run(workspace_, results_);
+  try {
+    frame_.run(workspace_, results_);
+  } catch (...) {
+    workspace_.finish();  // what a device reports came first, and is the cause
+    throw;
+  }
+  workspace_.finish();
+}
+
+void Context::Session::run_frame(std::span<const NamedInput> inputs,
+                                 std::span<const Tensor> offers) {
+  const bool holds_memory = workspace_.held_bytes() > 0;
+  try {
+    run_once(inputs, offers);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::limit || model_->memory_rules.limit == 0) throw;
+    // What earlier runs have left must not count against this one.
+    free_memory();
+    if (!holds_memory) throw;
+    if (workspace_.observer.timings != nullptr) workspace_.observer.timings->clear();
+    run_once(inputs, offers);
+  }
 }
 
 void Context::Session::commit_state() {
   for (size_t i = 0; i < state_.size(); ++i) {
     state_[i] = std::exchange(results_[model_->interface.states[i].output], {});
   }
+}
+
+std::map<std::string, Tensor> Context::Session::state() {
+  return exclusively([&] {
+    std::map<std::string, Tensor> copies;
+    for (size_t i = 0; i < state_.size(); ++i) {
+      copies[model_->interface.state_inputs[i].name] = state_[i].tensor().clone();
+    }
+    return copies;
+  });
+}
+
+void Context::Session::set_state(const std::map<std::string, Tensor>& state) {
+  exclusively([&] {
+    const std::vector<Port>& ports = model_->interface.state_inputs;
+    require(state.empty() || !ports.empty(), "the model has no state");
+    std::vector<Datum> changed = state_;
+    for (const auto& [name, tensor] : state) {
+      const size_t position = position_of(ports, name, "state");
+      require(fits(tensor, ports[position].type), "state \"{}\" must be {}, but is {}", name,
+              ports[position].type, tensor ? to_string(Type::of(tensor)) : "missing");
+      changed[position] = tensor.clone();
+    }
+    state_ = std::move(changed);
+  });
+}
+
+void Context::Session::reset_state() {
+  exclusively([&] {
+    std::ranges::transform(model_->interface.states, state_.begin(),
+                           &Interface::StateLink::initial);
+  });
+}
+
+void Context::Session::free_memory() {
+  frame_.trim();
+  workspace_.clear();
+}
+
+void Context::Session::trim() {
+  exclusively([&] { free_memory(); });
 }
 
 void Context::Session::set_debug_callback(DebugCallback callback,
@@ -77,7 +152,11 @@ Outputs Context::run(std::span<const NamedInput> inputs) { return session_->run(
 Binding& Context::input(std::string_view name) { return session_->input(name); }
 Binding& Context::output(std::string_view name) { return session_->output(name); }
 void Context::execute() { session_->execute(); }
-size_t Context::stream() { return session_->stream(); }
+size_t Context::stream(size_t ahead) { return session_->stream(ahead); }
+std::map<std::string, Tensor> Context::state() const { return session_->state(); }
+void Context::set_state(const std::map<std::string, Tensor>& state) { session_->set_state(state); }
+void Context::reset_state() { session_->reset_state(); }
+void Context::trim() { session_->trim(); }
 size_t Context::working_bytes() const { return session_->working_bytes(); }
 
 void Context::bind(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/scope_exit.h"
 #include "runtime/control_flow.h"
 
 namespace whimbrel {
@@ -15,12 +16,11 @@ bool is_unshared(const std::shared_ptr<Buffer>& buffer) {
 }
 
 std::shared_ptr<Buffer> recycle(std::array<std::shared_ptr<Buffer>, 2>& buffers, size_t memory,
-                                size_t bytes, const Workspace& workspace) {
+                                size_t bytes, Workspace& workspace) {
   if (!is_unshared(buffers[0])) std::swap(buffers[0], buffers[1]);
   std::shared_ptr<Buffer>& buffer = buffers[0];
   if (!is_unshared(buffer) || buffer->size() < bytes || buffer->size() / 2 > bytes) {
-    buffer = nullptr;
-    buffer = workspace.allocate(memory, bytes);
+    workspace.renew(buffer, memory, bytes);
   }
   return buffer;
 }
@@ -53,14 +53,14 @@ void Frame::offer(size_t output, const Tensor& buffer) {
 }
 
 void Frame::prepare(Workspace& workspace) {
-  const std::unique_ptr<Frame, void (*)(Frame*)> forget(this,
-                                                        [](Frame* self) { self->forget_values(); });
+  const ScopeExit forget([&] { forget_values(); });
   if (segments_.empty() || program_.steps.front().is_dynamic()) return;
   plan_for(program_.segments.front(), segments_.front()).bind_arenas(workspace);
 }
 
 void Frame::run(Workspace& workspace, std::span<Datum> outputs) {
-  try {
+  {
+    const ScopeExit forget([&] { forget_values(); });
     for (size_t i = 0; i < segments_.size(); ++i) {
       const Segment& segment = program_.segments[i];
       if (const Step& first = program_.steps[segment.first]; first.is_dynamic()) {
@@ -70,13 +70,17 @@ void Frame::run(Workspace& workspace, std::span<Datum> outputs) {
       }
     }
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = value_of(program_.outputs[i]);
-  } catch (...) {
-    forget_values();
-    throw;
   }
-  forget_values();
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (program_.may_alias[i]) unshare(outputs[i]);
+  }
+}
+
+void Frame::trim() {
+  for (SegmentState& state : segments_) {
+    state.plans.clear();
+    for (auto& buffers : state.buffers) buffers = {};
+    for (Frame& branch : state.branches) branch.trim();
   }
 }
 
@@ -121,8 +125,9 @@ void Frame::run_dynamic(const Step& step, SegmentState& state, Workspace& worksp
             step.outputs.size(), state.results.size());
   };
   if (step.branches.empty()) {
-    workspace.observer.run(
-        step, compute, [&] { workspace.observer.report(step, state.arguments, state.results); });
+    workspace.observer.run(step, nullptr, compute, [&] {
+      workspace.observer.report(step, state.arguments, state.results);
+    });
   } else {
     within(
         [&] { return to_string(step); },

@@ -31,6 +31,9 @@ class Frame {
   /// to no input, even if the run fails.
   void run(Workspace& workspace, std::span<Datum> outputs);
 
+  /// Lets go of its buffers and bound plans.
+  void trim();
+
  private:
   static constexpr size_t bound_plans_per_segment = 8;
 

@@ -24,6 +24,13 @@ size_t position_of(std::span<const Port> ports, std::string_view name, std::stri
   return port - ports.begin();
 }
 
+std::vector<NamedInput> named_inputs(const Feed& feed) {
+  std::vector<NamedInput> inputs;
+  inputs.reserve(feed.size());
+  for (const auto& [name, datum] : feed) inputs.push_back({name, datum});
+  return inputs;
+}
+
 Interface::Interface(const Graph& graph) {
   const auto port_of = [&](const std::string& name, Value value) {
     const auto found = graph.quantizations().find(name);
@@ -62,6 +69,7 @@ Interface::Interface(const Graph& graph) {
       const size_t input =
           std::ranges::find(all_inputs_, state->input, &Port::name) - all_inputs_.begin();
       states.push_back({input, position, state->initial});
+      state_inputs.push_back(all_inputs_[input]);
     }
   }
 }
@@ -98,7 +106,8 @@ void Interface::check(size_t position, const Datum* datum) const {
        datum->is_sequence() ? std::span(datum->sequence()) : std::span(&datum->tensor(), 1)) {
     if (!fits(tensor, type))
       fail("input \"{}\" must be {}, but is {}", name, type, Type::of(tensor));
-    require(tensor.buffer()->host() != nullptr, "input \"{}\" must be on the host", name);
+    require(tensor.buffer()->host() != nullptr || datum->is_tensor(),
+            "input \"{}\" is a sequence, which must be on the host", name);
   }
 }
 

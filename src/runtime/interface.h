@@ -16,6 +16,9 @@ bool fits(const Tensor& tensor, const Type& type);
 /// An error if there is none of this name. `what` is "input" or "output".
 size_t position_of(std::span<const Port> ports, std::string_view name, std::string_view what);
 
+/// The inputs as a run takes them. They refer to the names in `feed`.
+std::vector<NamedInput> named_inputs(const Feed& feed);
+
 /// What a model takes and gives, and the checks on what a caller brings.
 class Interface {
  public:
@@ -38,6 +41,7 @@ class Interface {
   std::vector<Binding> output_bindings;
   std::vector<size_t> output_positions;
   std::vector<StateLink> states;
+  std::vector<Port> state_inputs;  // in the same order
 
  private:
   struct Axis {

@@ -6,6 +6,8 @@
 namespace whimbrel {
 namespace {
 
+using Seconds = std::chrono::duration<double>;
+
 std::string show(std::span<const Operand> operands) {
   return join(operands, " ", [](const Operand& operand) {
     return fmt::format("{}{}", operand.dtype, operand.shape);
@@ -16,16 +18,26 @@ Tensor tensor_in(const Datum& datum) { return datum.is_tensor() ? datum.tensor()
 
 }  // namespace
 
+void Observer::watch(Queue* queue, const std::function<void()>& body) {
+  start_ = Clock::now();
+  if (queue != nullptr) {
+    seconds_ = queue->seconds_of(body);
+    queue->finish();
+  } else {
+    body();
+    seconds_ = Seconds(Clock::now() - start_).count();
+  }
+}
+
 void Observer::report(const Step& step, std::span<const Operand> operands, InTensors outputs,
                       bool is_view) {
   if (timings != nullptr) {
-    using Seconds = std::chrono::duration<double>;
     if (timings->empty()) origin_ = start_;
     const std::span in = operands.first(step.inputs.size());
     const std::span out = operands.subspan(in.size(), outputs.size());
     Timing& timing = timings->emplace_back(Timing{.placement = step.placement,
                                                   .types = show(in) + " -> " + show(out),
-                                                  .seconds = Seconds(end_ - start_).count(),
+                                                  .seconds = seconds_,
                                                   .start = Seconds(start_ - origin_).count()});
     if (is_view) {
       timing.placement.kernel = "view";
@@ -36,7 +48,9 @@ void Observer::report(const Step& step, std::span<const Operand> operands, InTen
   }
   if (!callback || only_workload.value_or(step.placement.id) != step.placement.id) return;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i]) callback(step.placement, i, outputs[i]);
+    const Tensor& output = outputs[i];
+    if (output)
+      callback(step.placement, i, output.buffer()->host() != nullptr ? output : output.clone());
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -20,14 +21,12 @@ class Observer {
   bool is_active() const { return timings != nullptr || callback; }
 
   /// Runs one step, whose errors name it. If anyone is watching, calls `report` afterwards.
+  /// `queue` is that of the step's device, or null.
   template <class Body, class Report>
-  void run(const Step& step, const Body& body, const Report& report) {
+  void run(const Step& step, Queue* queue, const Body& body, const Report& report) {
     const bool is_watched = is_active();
-    if (is_watched) start_ = Clock::now();
-    within([&] { return to_string(step); }, body);
-    if (!is_watched) return;
-    end_ = Clock::now();
-    report();
+    within([&] { return to_string(step); }, [&] { is_watched ? watch(queue, body) : body(); });
+    if (is_watched) report();
   }
 
   /// `operands` are the step's inputs, then its outputs.
@@ -37,9 +36,11 @@ class Observer {
  private:
   using Clock = std::chrono::steady_clock;
 
+  void watch(Queue* queue, const std::function<void()>& body);
+
   Clock::time_point origin_;
   Clock::time_point start_;
-  Clock::time_point end_;
+  double seconds_ = 0;
 };
 
 }  // namespace whimbrel

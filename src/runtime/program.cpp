@@ -23,19 +23,22 @@ size_t index_of(Backends backends, const std::string& name) {
 // Turns nodes into steps and values into slots, with transfers between memories.
 class Lowering {
  public:
-  Lowering(const Graph& graph, Backends backends)
-      : backends_(backends), slot_of_(graph.value_id_limit(), no_slot) {
+  Lowering(const Graph& graph, Backends backends, const Reasons& reasons, bool keep_on_device)
+      : backends_(backends), reasons_(reasons), slot_of_(graph.value_id_limit(), no_slot) {
     for (const Value input : graph.inputs()) {
       program_.inputs.push_back(slot_of_[input.id()] = add_slot({{input.type()}}, input));
     }
     for (const Node node : graph.nodes()) add_step(node);
     std::set<SlotId> seen;
     for (const GraphOutput& output : graph.outputs()) {
-      const SlotId slot = in_memory(slot_of(output.value), host_memory, output.name);
       const Node producer = output.value.producer();
-      program_.outputs.push_back(slot);
-      program_.may_alias.push_back(!seen.insert(slot).second || !producer ||
-                                   producer.op().is_dynamic() || producer.op().is<Loop>());
+      const bool may_alias = !seen.insert(slot_of(output.value)).second || !producer ||
+                             producer.op().is_dynamic() || producer.op().is<Loop>();
+      const bool stays = keep_on_device && !may_alias &&
+                         std::ranges::count(graph.states(), output.name, &State::output) == 0;
+      const SlotId slot = slot_of(output.value);
+      program_.outputs.push_back(stays ? slot : in_memory(slot, host_memory, output.name));
+      program_.may_alias.push_back(may_alias);
     }
   }
 
@@ -67,10 +70,12 @@ class Lowering {
     }
     const SlotId source = memory == host_memory ? slot : in_memory(slot, host_memory, name);
     const SlotId result = add_slot(std::move(copy));
-    program_.steps.push_back({.placement = {name, "Transfer", std::string(host_name), "copy"},
+    program_.steps.push_back({.placement = {name, "Transfer", std::string(host_name), "copy", 0,
+                                            "the value is needed in another memory"},
                               .op = Transfer{},
                               .inputs = {source},
                               .outputs = {result},
+                              .memory = std::max(memory, program_.slots[source].memory),
                               .workload = transfer_workload(),
                               .branches = {}});
     return copies_[{slot, memory}] = result;
@@ -87,7 +92,7 @@ class Lowering {
     const Op& op = node.op();
     const auto* fused = op.as<WithEpilogue>();
     const std::string main_op(fused != nullptr ? fused->op.name() : op.name());
-    Step step{.placement = {node.name(), main_op, node.backend(), {}},
+    Step step{.placement = {node.name(), main_op, node.backend(), {}, 0, reasons_.of(node)},
               .op = op,
               .sources = node.sources(),
               .memory = memory_of(node),
@@ -112,6 +117,7 @@ class Lowering {
   }
 
   Backends backends_;
+  const Reasons& reasons_;
   Program program_;
   std::vector<SlotId> slot_of_;
   std::map<std::pair<SlotId, size_t>, SlotId> copies_;
@@ -179,17 +185,39 @@ void upload_constants(Program& program, Backends backends) {
   }
 }
 
+void find_port_memories(Program& program) {
+  std::vector<std::optional<size_t>> used_in(program.slots.size());
+  const auto use = [&](SlotId slot, size_t memory) {
+    if (slot == no_slot) return;
+    used_in[slot] = used_in[slot].value_or(memory) == memory ? memory : host_memory;
+  };
+  for (const Step& step : program.steps) {
+    for (const SlotId slot : step.outputs) use(slot, step.memory);
+    if (step.op.traits().reads_only_shapes) continue;
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      use(step.inputs[i], step.op.traits().shape_inputs.contains(i) ? host_memory : step.memory);
+    }
+  }
+  for (size_t i = 0; i < program.outputs.size(); ++i) {
+    if (program.may_alias[i]) use(program.outputs[i], host_memory);
+  }
+  const auto memory_of = [&](SlotId slot) { return used_in[slot].value_or(host_memory); };
+  for (const SlotId slot : program.inputs) program.input_memories.push_back(memory_of(slot));
+  for (const SlotId slot : program.outputs) program.output_memories.push_back(memory_of(slot));
+}
+
 }  // namespace
 
-Program compile_program(Graph graph, Backends backends) {
+Program compile_program(Graph graph, Backends backends, bool keep_on_device) {
   graph.fill_constants();
   graph.remove_unused();
-  place(graph, backends);
-  Program program = Lowering(graph, backends).take();
+  const Reasons reasons = place(graph, backends);
+  Program program = Lowering(graph, backends, reasons, keep_on_device).take();
   graph = {};  // leaves the slots as the only owners of the constants
   compile_steps(program, backends);
   upload_constants(program, backends);
   cut_segments(program);
+  find_port_memories(program);
   return program;
 }
 

@@ -34,7 +34,7 @@ struct Step {
   std::vector<std::string> sources{};
   std::vector<SlotId> inputs{};
   std::vector<SlotId> outputs{};
-  size_t memory = host_memory;
+  size_t memory = host_memory;           // for a transfer, the device's
   std::unique_ptr<Workload> workload{};  // none for a view, or for the host's own work
   // An If's then and else, or a Loop's body. Clang allows no initialiser while Program is
   // incomplete.
@@ -61,10 +61,14 @@ struct Program {
   std::vector<SlotId> outputs;
   /// For each output, whether it may share its buffer with an input, a constant or another output.
   std::vector<bool> may_alias;
+  /// For each input and output, the one memory in which steps use it, copies across the border
+  /// aside. A caller's tensor that lies there need not pass through the host.
+  std::vector<size_t> input_memories;
+  std::vector<size_t> output_memories;
 };
 
 /// Places and compiles a graph. Its constants are freed as workloads take them in.
-Program compile_program(Graph graph, Backends backends);
+Program compile_program(Graph graph, Backends backends, bool keep_on_device = false);
 
 /// Sets the program's segments.
 void cut_segments(Program& program);

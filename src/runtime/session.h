@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "core/scope_exit.h"
 #include "runtime/compiled_model.h"
 #include "runtime/frame.h"
 
@@ -23,7 +24,12 @@ class Context::Session {
   Binding& output(std::string_view name);
   void bind(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs);
   void execute();
-  size_t stream();
+  size_t stream(size_t ahead);
+
+  std::map<std::string, Tensor> state();
+  void set_state(const std::map<std::string, Tensor>& state);
+  void reset_state();
+  void trim();
 
  private:
   /// Runs `body` while no other call may, and names the model in its errors.
@@ -31,18 +37,22 @@ class Context::Session {
   auto exclusively(const Body& body) {
     require(!running_.exchange(true, std::memory_order_acquire),
             "this context is already running: give each thread its own");
-    const auto finish = [](Session* self) {
-      self->workspace_.observer.timings = nullptr;
-      self->running_.store(false, std::memory_order_release);
-    };
-    const std::unique_ptr<Session, decltype(finish)> hold(this);
+    const ScopeExit finish([&] {
+      workspace_.observer.timings = nullptr;
+      running_.store(false, std::memory_order_release);
+    });
     return within([&] { return model_->source; }, body);
   }
 
+  bool lies_in(const Tensor& tensor, size_t memory) const;
   void feed(std::span<const NamedInput> inputs);
-  void run_frame();
+  void run_frame(std::span<const NamedInput> inputs, std::span<const Tensor> offers = {});
+  void run_once(std::span<const NamedInput> inputs, std::span<const Tensor> offers);
   void commit_state();
+  void free_memory();
 
+  void provide_input_buffers();
+  void feed_from_buffers();
   void run_on_buffers();
   void deliver(size_t output, const Tensor& result);
 
@@ -58,6 +68,7 @@ class Context::Session {
   std::vector<Binding> inputs_;
   std::vector<Binding> outputs_;
   std::vector<NamedInput> fed_;          // the inputs' buffers, as `feed` takes them
+  std::vector<Tensor> offers_;           // by output: where kernels may write it
   std::vector<const Buffer*> provided_;  // by output: the last result, if it had no buffer
 };
 

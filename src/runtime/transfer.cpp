@@ -5,7 +5,7 @@ namespace {
 
 class TransferTask final : public Task {
  public:
-  void run(const Call& call) const override { transfer(call.in[0], call.out[0]); }
+  void run(const Call& call) const override { call.queue->copy(call.in[0], call.out[0]); }
 };
 
 class TransferWorkload final : public Workload {
@@ -19,13 +19,5 @@ class TransferWorkload final : public Workload {
 }  // namespace
 
 std::unique_ptr<Workload> transfer_workload() { return std::make_unique<TransferWorkload>(); }
-
-void transfer(const Tensor& from, Tensor& to) {
-  if (to.buffer()->host() != nullptr) {
-    from.buffer()->read(from.offset(), to.bytes());
-  } else {
-    to.buffer()->write(to.offset(), from.bytes());
-  }
-}
 
 }  // namespace whimbrel

@@ -16,7 +16,4 @@ struct Transfer {
 
 std::unique_ptr<Workload> transfer_workload();
 
-/// Copies between tensors of one size, of which at least one is on the host.
-void transfer(const Tensor& from, Tensor& to);
-
 }  // namespace whimbrel

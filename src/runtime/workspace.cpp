@@ -1,13 +1,39 @@
 #include "runtime/workspace.h"
 
+#include <algorithm>
+#include <exception>
+
 #include "core/pages.h"
 #include "core/strides.h"
 #include "runtime/plan.h"
 
 namespace whimbrel {
 
-std::shared_ptr<Buffer> Workspace::allocate(size_t memory, size_t bytes) const {
-  return memory == host_memory ? Buffer::allocate(bytes) : backends_[memory - 1]->allocate(bytes);
+std::shared_ptr<Buffer> Workspace::allocate_on_host(size_t bytes, bool is_arena) const {
+  if (rules_.allocator && bytes > 0) {
+    std::shared_ptr<Buffer> given = rules_.allocator(bytes);
+    if (!given) fail(ErrorCode::limit, "out of memory: the allocator refused {} bytes", bytes);
+    require(given->size() >= bytes && given->host() != nullptr &&
+                reinterpret_cast<uintptr_t>(given->host()) % 64 == 0,
+            "the allocator must give {} bytes on the host, aligned to 64", bytes);
+    // A buffer of our own, whose size and count of owners the allocator has no part in.
+    const std::span memory(given->host(), bytes);
+    return Buffer::borrow(memory, std::move(given));
+  }
+  if (!is_arena || bytes < huge_page_bytes / 2) return Buffer::allocate(bytes);
+  return allocate_pages(rules_.limit > 0 ? bytes : round_up(bytes, huge_page_bytes));
+}
+
+void Workspace::renew(std::shared_ptr<Buffer>& buffer, size_t memory, size_t bytes) {
+  held_ -= buffer ? buffer->size() : 0;
+  buffer = nullptr;
+  if (rules_.limit > 0 && held_ + bytes > rules_.limit) {
+    fail(ErrorCode::limit, "the run needs at least {} bytes, but the memory limit is {}",
+         held_ + bytes, rules_.limit);
+  }
+  buffer = memory == host_memory ? allocate_on_host(bytes, &buffer == &arenas_[host_memory])
+                                 : backends_[memory - 1]->allocate(bytes);
+  held_ += buffer->size();
 }
 
 size_t Workspace::bytes() const {
@@ -18,14 +44,36 @@ size_t Workspace::bytes() const {
 
 void Workspace::reserve(std::span<const size_t> bytes) {
   for (size_t memory = 0; memory < bytes.size(); ++memory) {
-    std::shared_ptr<Buffer>& arena = arenas_[memory];
-    if (arena && arena->size() >= bytes[memory]) continue;
+    if (arenas_[memory] && arenas_[memory]->size() >= bytes[memory]) continue;
     ++generation_;
-    arena = nullptr;
-    const bool is_large = memory == host_memory && bytes[memory] >= huge_page_bytes / 2;
-    arena = is_large ? allocate_pages(round_up(bytes[memory], huge_page_bytes))
-                     : allocate(memory, bytes[memory]);
+    renew(arenas_[memory], memory, bytes[memory]);
   }
+}
+
+Queue* Workspace::queue(size_t memory) {
+  if (memory != host_memory && !queues_[memory]) {
+    queues_[memory] = backends_[memory - 1]->open_queue();
+  }
+  return queues_[memory].get();
+}
+
+void Workspace::finish() {
+  std::exception_ptr failure;
+  for (const auto& queue : queues_) {
+    try {
+      if (queue) queue->finish();
+    } catch (...) {
+      if (!failure) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Workspace::clear() {
+  std::ranges::fill(queues_, nullptr);
+  std::ranges::fill(arenas_, nullptr);
+  held_ = 0;
+  ++generation_;
 }
 
 }  // namespace whimbrel

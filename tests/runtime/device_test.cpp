@@ -78,8 +78,9 @@ Graph mixed_graph() {
 
 TEST(Device, RunsItsPartWithCopiesAtTheBorders) {
   const std::vector<std::shared_ptr<Backend>> backends{std::make_shared<Device>(),
-                                                       make_backend("cpu", 1)};
-  const Model model(std::make_shared<CompiledModel>(mixed_graph(), backends, 1));
+                                                       make_backend("cpu")};
+  const Model model(
+      std::make_shared<CompiledModel>(mixed_graph(), backends, Options{.threads = 1}));
   const Model plain = compile(mixed_graph(), {.backends = {"reference"}});
 
   std::vector<std::string> steps;
@@ -99,7 +100,7 @@ TEST(Device, RunsItsPartWithCopiesAtTheBorders) {
 
 TEST(Device, NoOtherBackEndStepsInUnasked) {
   const std::string error =
-      error_of([] { CompiledModel(mixed_graph(), {std::make_shared<Device>()}, 1); });
+      error_of([] { CompiledModel(mixed_graph(), {std::make_shared<Device>()}, {.threads = 1}); });
   EXPECT_THAT(error, testing::HasSubstr("(Softmax) (device: it has no such kernel)"));
 }
 

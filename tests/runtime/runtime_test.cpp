@@ -23,7 +23,8 @@ std::vector<float> values_of(const Tensor& tensor) {
 }
 
 std::shared_ptr<CompiledModel> compile_open(Graph graph) {
-  return std::make_shared<CompiledModel>(std::move(graph), std::vector{make_backend("cpu", 1)}, 1);
+  return std::make_shared<CompiledModel>(std::move(graph), std::vector{make_backend("cpu")},
+                                         Options{.threads = 1});
 }
 
 Subgraph unary_branch(const Op& op) {
