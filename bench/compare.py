@@ -1,9 +1,9 @@
-"""Compares Whimbrel with ONNX Runtime and OpenVINO, at f32 and on equal threads.
+"""Compares Whimbrel with ONNX Runtime and OpenVINO, at equal precision and on equal threads.
 
 Every engine runs in its own process, and its answers are checked before it is timed. The engines
 then take turns, round after round, so that a machine that drifts treats them alike. A row on which
-an engine fails is left out, and the exit status is 1. Needs Linux, and the files that
-export_models.py writes. Pictures come from $WHIMBREL_CORPUS/images/photos, or else are seeded.
+an engine fails is left out, and the exit status is 1. Needs Linux, and the files of the
+suites that models.py lists. Pictures come from $WHIMBREL_CORPUS/images/photos, or else are seeded.
 """
 
 import argparse
@@ -14,32 +14,33 @@ import re
 import subprocess
 import sys
 from contextlib import ExitStack, closing
+from importlib import import_module
 from pathlib import Path
 
 from engines import ENGINES, TITLES, Feed
-from models import DEFAULT_FOLDER, MODELS, Model, model_list
-from reference import TOLERANCE, Limits, Reference, relative_error, study
+from models import DEFAULT_FOLDER, SUITES, TOLERANCES, Model, model_list
+from reference import Limits, Reference, relative_error, study
 from report import Measurement, Report, Row, markdown
-from samples import photo_folder, picture_feeds, text_feeds
+from samples import feeds_of, photo_folder
 from worker import EngineError, Worker
 
 
-def checked_error(worker: Worker, reference: Reference) -> float:
+def checked_error(worker: Worker, reference: Reference, tolerance: float) -> float:
     """The worst error over all the inputs; one beyond the tolerance stops the row."""
     worst = 0.0
     for index, expected in enumerate(reference.outputs):
         error = relative_error(worker.ask("outputs", index), expected)
-        if not error <= TOLERANCE:  # written so that NaN fails
+        if not error <= tolerance:  # written so that NaN fails
             raise EngineError(
                 f"{TITLES[worker.engine]} is {error:.1e} from the reference on input {index}, "
-                f"and at most {TOLERANCE:.0e} is allowed"
+                f"and at most {tolerance:g} is allowed"
             )
         worst = max(worst, error)
     return worst
 
 
 def measure(
-    path: Path, threads: int, feeds: list[Feed], reference: Reference, options: argparse.Namespace
+    model: Model, threads: int, feeds: list[Feed], reference: Reference, options: argparse.Namespace
 ) -> dict[str, Measurement]:
     engines = options.engines
     workers, first_result_ms, errors = {}, {}, {}
@@ -47,8 +48,8 @@ def measure(
     with ExitStack() as stack:
         for engine in engines:
             worker = workers[engine] = stack.enter_context(closing(Worker(engine)))
-            first_result_ms[engine] = worker.ask("load", path, threads, feeds)
-            errors[engine] = checked_error(worker, reference)
+            first_result_ms[engine] = worker.ask("load", model.path(options.folder), threads, feeds)
+            errors[engine] = checked_error(worker, reference, TOLERANCES[model.precision])
         for index in range(options.rounds):
             first = index % len(engines)
             for engine in engines[first:] + engines[:first]:
@@ -61,18 +62,27 @@ def measure(
         }
 
 
+def untuned_share(path: Path, feed: Feed) -> float:
+    """The part of Whimbrel's time that goes to reference kernels, from each workload's best run."""
+    context = import_module("whimbrel").load(str(path), threads=1).context()
+    runs = [context.profile(feed) for _ in range(3)]
+    best = [min(timings, key=lambda one: one.seconds) for timings in zip(*runs, strict=True)]
+    untuned = sum(one.seconds for one in best if one.placement.kernel in ("reference", "compute"))
+    return float(untuned / sum(one.seconds for one in best))
+
+
 def compare_model(model: Model, limits: Limits | None, options: argparse.Namespace) -> list[Row]:
-    if model.reads_text:
-        feeds = text_feeds(options.folder, options.batch, options.tokens)
-    else:
-        feeds = picture_feeds(options.batch)
+    feeds = feeds_of(model, options.folder, options.batch, options.tokens)
     path = model.path(options.folder)
     reference = study(path, feeds)
+    untuned = untuned_share(path, feeds[0]) if "whimbrel" in options.engines else None
+    # The limits are those of f32, and only the main suite's arithmetic is all counted.
+    limits = limits if model.suite == "main" else None
     rows = []
     for threads in options.threads:
         print(f"{model.title}, threads: {threads}", file=sys.stderr)
         try:
-            measurements = measure(path, threads, feeds, reference, options)
+            measurements = measure(model, threads, feeds, reference, options)
         except EngineError as error:
             print(f"{path}: {error}", file=sys.stderr)
             continue
@@ -84,6 +94,7 @@ def compare_model(model: Model, limits: Limits | None, options: argparse.Namespa
                 multiply_adds=reference.multiply_adds,
                 weight_bytes=reference.weight_bytes,
                 floor_ms=limits.floor_ms(reference, threads) if limits else None,
+                untuned_share=untuned,
                 engines=measurements,
             )
         )
@@ -107,8 +118,11 @@ def measure_limits(program: Path) -> Limits:
 
 def describe_method(options: argparse.Namespace, limits: Limits | None) -> str:
     pictures = "photographs" if photo_folder() else "seeded pictures"
+    inputs = f"batch {options.batch}, {pictures}, {options.tokens} tokens of text"
+    if all(model.inputs == "stored" for model in options.models):
+        inputs = "one real input each"
     method = (
-        f"f32, batch {options.batch}, {pictures}, {options.tokens} tokens of text; "
+        f"f32 unless a row says otherwise, {inputs}; "
         f"the median of {options.rounds} alternating rounds of {options.seconds:g} s."
     )
     if limits:
@@ -139,7 +153,7 @@ def parse_options() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("--folder", type=Path, default=DEFAULT_FOLDER, help="where the exported models are")
-    add("--models", type=model_list, default=",".join(MODELS), help="models to run")
+    add("--models", type=model_list, default="main", help=f"models, or any of {', '.join(SUITES)}")
     add("--engines", type=engine_list, default=",".join(ENGINES), help="engines to run")
     add("--threads", type=counts, default="1,2", help="thread counts, one row each")
     add("--rounds", type=count, default=5, help="turns that each engine takes")
@@ -149,8 +163,9 @@ def parse_options() -> argparse.Namespace:
     add("--limits", type=Path, help="a program that prints one core's gflops and gbytes_per_second")
     add("--json", type=Path, help="a file for all the figures, round by round")
     options = parser.parse_args()
-    if missing := [m.name for m in options.models if not m.path(options.folder).exists()]:
-        parser.error(f"{options.folder} lacks {', '.join(missing)}: run bench/export_models.py")
+    for model in options.models:
+        if not model.path(options.folder).exists():
+            parser.error(f"{options.folder} lacks {model.name}: run bench/{SUITES[model.suite]}")
     if options.limits and not options.limits.is_file():
         parser.error(f"--limits: there is no program at {options.limits}")
     return options

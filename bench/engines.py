@@ -26,7 +26,9 @@ class Engine(Protocol):
 
 def import_onnxruntime() -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # its wheels upload usage reports by default
-    return import_module("onnxruntime")
+    library = import_module("onnxruntime")
+    library.set_default_logger_severity(3)  # errors only: it warns of each weight that is not used
+    return library
 
 
 def import_openvino() -> Any:

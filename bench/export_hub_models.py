@@ -18,10 +18,11 @@ import onnx
 import onnxruntime
 import torch
 import transformers
-from export_models import ENGLISH_TEXT, write_whole
+from export_models import write_whole
 from huggingface_hub import hf_hub_download
 from models import DEFAULT_FOLDER
 from PIL import Image
+from samples import ENGLISH_TEXT
 from torch import nn
 
 Feeds = dict[str, Any]

@@ -21,20 +21,18 @@ from huggingface_hub import errors as hub_errors
 from models import (
     DEFAULT_FOLDER,
     LABELS_FILE,
-    MODELS,
     PICTURE_SIDE,
     TOKENS_FILE,
     WEIGHTS_KEY,
     Model,
     model_list,
 )
-from samples import seeded_pictures
+from samples import ENGLISH_TEXT, seeded_pictures
 from torch import nn
 
 # Older than LayerNormalization (17) and Gelu (20), so that both are spelled out.
 TORCHSCRIPT_OPSET = 14
 TEXT_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
-ENGLISH_TEXT = Path(__file__).parent.parent / "LICENSE"
 
 
 class TextEncoder(nn.Module):  # type: ignore[misc, unused-ignore]
@@ -92,7 +90,7 @@ def picture_network(model: Model) -> tuple[Any, str]:
 
 def export(model: Model, exporter: str) -> bytes:
     # Examples have a batch of two, because tracing takes a size of one for a constant.
-    if model.reads_text:
+    if model.inputs == "text":
         network, weights = TextEncoder(model.repository), "trained"
         inputs, output, axes = TEXT_INPUTS, "last_hidden_state", {0: "batch", 1: "sequence"}
         examples = tuple(torch.ones(2, 16, dtype=torch.int64) for _ in inputs)
@@ -149,7 +147,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=DEFAULT_FOLDER, help="default: %(default)s")
     parser.add_argument(
-        "--models", type=model_list, default=",".join(MODELS), help="default: %(default)s"
+        "--models", type=model_list, default="main", help="of the suite main; default: all"
     )
     parser.add_argument(
         "--exporter",
@@ -159,12 +157,14 @@ def main() -> None:
     )
     arguments = parser.parse_args()
 
+    if others := [model.name for model in arguments.models if model.suite != "main"]:
+        parser.error(f"other scripts write {', '.join(others)}")
     folder = arguments.folder
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / LABELS_FILE).exists():
         write_whole(folder / LABELS_FILE, imagenet_labels())
     for model in arguments.models:
-        if model.reads_text and not (folder / TOKENS_FILE).exists():
+        if model.inputs == "text" and not (folder / TOKENS_FILE).exists():
             write_whole(folder / TOKENS_FILE, tokenised_text(model))
         if not model.path(folder).exists():
             write_whole(model.path(folder), export(model, arguments.exporter))

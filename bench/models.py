@@ -3,6 +3,7 @@
 from argparse import ArgumentTypeError
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 DEFAULT_FOLDER = Path.home() / ".cache" / "whimbrel" / "models"
 LABELS_FILE = "labels.txt"
@@ -13,17 +14,38 @@ WEIGHTS_KEY = "whimbrel.weights"
 
 PICTURE_SIDE = 224
 
+# How far an engine's outputs may be from the reference, in relative L2. Below f32, engines differ
+# in where they round, and each layer adds to that.
+TOLERANCES = {"f32": 1e-4, "f16": 2e-2, "int8": 0.25}
+
+# The script that writes each suite's files. All but the first write into a folder of that name.
+SUITES = {
+    "main": "export_models.py",
+    "int8": "quantize_models.py",
+    "hub": "export_hub_models.py",
+    "corpus": "copy_corpus_models.py",
+}
+
 
 @dataclass(frozen=True)
 class Model:
-    name: str
+    name: str  # the path of its file in the folder, without the suffix
     title: str
-    repository: str  # on the Hugging Face hub
-    reads_text: bool = False
+    repository: str = ""  # on the Hugging Face hub
+    inputs: Literal["pictures", "text", "stored"] = "pictures"  # stored ones are an .npz beside it
+    precision: str = "f32"
     may_be_seeded: bool = False  # when the hub does not have it
+
+    @property
+    def suite(self) -> str:
+        return self.name.rpartition("/")[0] or "main"
 
     def path(self, folder: Path) -> Path:
         return folder / f"{self.name}.onnx"
+
+
+def stored(name: str, title: str, precision: str = "f32") -> Model:
+    return Model(name, title, inputs="stored", precision=precision)
 
 
 MODELS = {
@@ -48,14 +70,42 @@ MODELS = {
             "timm/vit_small_patch16_224.augreg_in21k_ft_in1k",
             may_be_seeded=True,
         ),
-        Model("minilm", "MiniLM-L6", "sentence-transformers/all-MiniLM-L6-v2", reads_text=True),
+        Model("minilm", "MiniLM-L6", "sentence-transformers/all-MiniLM-L6-v2", "text"),
+        Model("int8/resnet50", "ResNet-50, int8", precision="int8"),
+        Model("int8/mobilenet_v2", "MobileNetV2, int8", precision="int8"),
+        Model("int8/minilm", "MiniLM-L6, int8", inputs="text", precision="int8"),
+        Model("int8/minilm_dynamic", "MiniLM-L6, dynamic int8", inputs="text", precision="int8"),
+        stored("hub/xenova_minilm", "Xenova's MiniLM-L6, 2 x 64 tokens"),
+        stored("hub/distilbert", "DistilBERT, 2 x 64 tokens"),
+        stored("hub/distilgpt2", "DistilGPT2, one token after 62"),
+        stored("hub/vit_base", "ViT-B/16"),
+        stored("hub/dinov2", "DINOv2-S"),
+        stored("hub/detr", "DETR ResNet-50, 480 x 480"),
+        stored("hub/wav2vec2", "wav2vec 2.0 base, one sentence"),
+        stored("hub/whisper_encoder", "Whisper tiny, encoder"),
+        stored("hub/whisper_decoder", "Whisper tiny, one decoder step"),
+        stored("hub/piper", "Piper, one sentence"),
+        stored("corpus/mnist_cntk", "MNIST"),
+        stored("corpus/cifar10_pytorch", "CIFAR-10"),
+        stored("corpus/silero_vad", "Silero VAD, one chunk"),
+        stored("corpus/dtln_1", "DTLN, one frame"),
+        stored("corpus/nnsplit_bidi_lstm", "NNSplit, 200 bytes"),
+        stored("corpus/yunet_n_dynamic", "YuNet"),
+        stored("corpus/ultraface_rfb_320", "UltraFace"),
+        stored("corpus/fastestdet", "FastestDet"),
+        stored("corpus/super_resolution", "Super-resolution"),
+        stored("corpus/squeezenet_fp16", "SqueezeNet, f16", "f16"),
+        stored("corpus/shufflenet_v2_int8_qoperator", "ShuffleNetV2, int8", "int8"),
     )
 }
 
 
 def model_list(text: str) -> list[Model]:
-    """Reads the value of a --models flag."""
-    try:
-        return [MODELS[name] for name in text.split(",")]
-    except KeyError as name:
-        raise ArgumentTypeError(f"{name} is not one of {', '.join(MODELS)}") from None
+    """Reads the value of a --models flag: names of models, and of suites."""
+    chosen = []
+    for name in text.split(","):
+        found = [model for model in MODELS.values() if name in (model.name, model.suite)]
+        if not found:
+            raise ArgumentTypeError(f"{name!r} is not one of {', '.join([*SUITES, *MODELS])}")
+        chosen += found
+    return chosen

@@ -10,10 +10,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from engines import Feed
-from models import DEFAULT_FOLDER
+from models import DEFAULT_FOLDER, Model, model_list
 from onnxruntime import quantization
 from onnxruntime.quantization import shape_inference
-from samples import picture_feeds, text_feeds
+from samples import feeds_of
 
 # Masks and norms span ranges that eight bits cannot hold, so a transformer keeps them as floats.
 PRODUCTS = ["MatMul", "Gemm"]
@@ -27,19 +27,18 @@ class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc, unu
         return next(self.feeds, None)
 
 
-def quantize(name: str, folder: Path, target: Path) -> None:
+def quantize(model: Model, folder: Path, target: Path) -> None:
     prepared = target.with_name("prepared.onnx")
-    source = folder / f"{name.removesuffix('_dynamic')}.onnx"
+    source = folder / model.path(folder).name.replace("_dynamic", "")
     shape_inference.quant_pre_process(source, prepared, skip_symbolic_shape=True)
-    if name.endswith("_dynamic"):
+    if model.name.endswith("_dynamic"):
         quantization.quantize_dynamic(prepared, target, per_channel=True)
         return
-    reads_text = name == "minilm"
     quantization.quantize_static(
         prepared,
         target,
-        Calibration(text_feeds(folder, 1, 128) if reads_text else picture_feeds(1)),
-        op_types_to_quantize=PRODUCTS if reads_text else None,
+        Calibration(feeds_of(model, folder)),
+        op_types_to_quantize=PRODUCTS if model.inputs == "text" else None,
         per_channel=True,
         activation_type=quantization.QuantType.QUInt8,
     )
@@ -51,14 +50,14 @@ def main() -> None:
     folder = parser.parse_args().folder
 
     (folder / "int8").mkdir(exist_ok=True)
-    for name in ["mobilenet_v2", "resnet50", "minilm", "minilm_dynamic"]:
-        path = folder / "int8" / f"{name}.onnx"
+    for model in model_list("int8"):
+        path = model.path(folder)
         if path.exists():
             continue
         # An interrupted run must not leave a file that the next one would keep.
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
             draft = Path(scratch) / path.name
-            quantize(name, folder, draft)
+            quantize(model, folder, draft)
             draft.replace(path)
         print(f"wrote {path}", flush=True)
 

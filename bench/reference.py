@@ -10,7 +10,6 @@ import onnx
 from engines import Feed, Outputs, import_onnxruntime
 from models import WEIGHTS_KEY
 
-TOLERANCE = 1e-4  # relative L2
 PRODUCTS = ("Conv", "Gemm", "MatMul")
 
 Shapes = dict[str, list[int]]
@@ -42,7 +41,7 @@ def relative_error(found: Outputs, expected: Outputs) -> float:
     """The worst relative L2 distance; infinite if the shapes differ, NaN if an output holds one."""
     if [array.shape for array in found] != [array.shape for array in expected]:
         return math.inf
-    pairs = zip(found, expected, strict=True)
+    pairs = ((a.astype(float), b.astype(float)) for a, b in zip(found, expected, strict=True))
     return math.sqrt(np.max([np.square(a - b).sum() / np.square(b).sum() for a, b in pairs]))
 
 
@@ -99,7 +98,7 @@ def study(path: Path, feeds: list[Feed]) -> Reference:
     session = onnxruntime.InferenceSession(
         model.SerializeToString(), options, ["CPUExecutionProvider"]
     )
-    probed = session.run(list(probes.values()), feeds[0])
+    probed = session.run(list(probes.values()), feeds[0]) if probes else []
     shapes = {value: shape.tolist() for value, shape in zip(probes, probed, strict=True)}
     products = [node for node in model.graph.node if node.op_type in PRODUCTS]
     metadata = {entry.key: entry.value for entry in model.metadata_props}

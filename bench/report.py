@@ -30,6 +30,7 @@ class Row:
     multiply_adds: int
     weight_bytes: int
     floor_ms: float | None
+    untuned_share: float | None  # of Whimbrel's time, in reference kernels
     engines: dict[str, Measurement]
 
     def speedup_over(self, peer: str) -> float:
@@ -68,11 +69,13 @@ def each_engine(engines: list[str], heading: str, field: str, decimals: int) -> 
 
 
 def speed_columns(engines: list[str], with_limit: bool) -> Columns:
-    columns = each_engine(engines, "ms", "median_ms", 2)
+    columns = each_engine(engines, "ms", "median_ms", 3)
     if "whimbrel" in engines and "onnxruntime" in engines:
         columns["Against ONNX Runtime"] = lambda row: ratio(row.speedup_over("onnxruntime"))
-    if "whimbrel" in engines and len(engines) > 1:
+    if "whimbrel" in engines and set(engines) - {"whimbrel", "onnxruntime"}:
         columns["Against the fastest peer"] = lambda row: ratio(row.speedup_over_fastest())
+    if "whimbrel" in engines:
+        columns["In reference kernels"] = lambda row: f"{row.untuned_share:.1%}"
     if with_limit:
         subject = "whimbrel" if "whimbrel" in engines else engines[0]
         heading = f"{TITLES[subject]}, share of the limit"

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 from engines import Feed
-from models import PICTURE_SIDE, TOKENS_FILE
+from models import PICTURE_SIDE, TOKENS_FILE, Model
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 SAMPLE_COUNT = 8
+ENGLISH_TEXT = Path(__file__).parent.parent / "LICENSE"
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STDDEV = (0.229, 0.224, 0.225)
 
@@ -69,3 +70,9 @@ def text_feeds(folder: Path, batch: int, tokens: int) -> list[Feed]:
         }
         for ids in passages
     ]
+
+
+def feeds_of(model: Model, folder: Path, batch: int = 1, tokens: int = 128) -> list[Feed]:
+    if model.inputs == "stored":
+        return [dict(np.load(model.path(folder).with_suffix(".npz")))]
+    return text_feeds(folder, batch, tokens) if model.inputs == "text" else picture_feeds(batch)
