@@ -24,4 +24,6 @@ cmake -S . -B $cross -G Ninja --log-level=WARNING --toolchain "$PWD/cmake/aarch6
   -DWHIMBREL_CLI=OFF -DWHIMBREL_PYTHON=OFF
 cmake --build $cross --parallel "$(nproc)" --target ops_test
 qemu-aarch64 -cpu cortex-a53 -L $cross/sysroot $cross/bin/ops_test --gtest_brief=1 \
-  --gtest_filter='Kernels/*'
+  --gtest_filter='Kernels/*:Integers/*'
+qemu-aarch64 -cpu cortex-a76 -L $cross/sysroot $cross/bin/ops_test --gtest_brief=1 \
+  --gtest_filter='Integers/*'

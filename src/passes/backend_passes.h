@@ -9,8 +9,9 @@
 
 namespace whimbrel {
 
-/// Makes f32 convolutions and pools channels-last, and moves the Transposes that this needs through
-/// the operators between them until they cancel. A Softmax is turned to work on the last axis.
+/// Makes f32 and 8-bit convolutions and pools channels-last, and moves the Transposes that this
+/// needs through the operators between them until they cancel. A Softmax is turned to work on the
+/// last axis.
 void use_channels_last(Graph& graph, const std::string& backend);
 
 /// Whether the back end would run a fused operator with these inputs.

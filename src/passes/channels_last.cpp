@@ -6,12 +6,14 @@
 #include <numeric>
 #include <vector>
 
+#include "core/integer_range.h"
 #include "core/strides.h"
 #include "passes/backend_passes.h"
 #include "passes/input_symbols.h"
 #include "passes/rewrites.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/nn.h"
+#include "whimbrel/ops/quantization.h"
 #include "whimbrel/ops/shape.h"
 #include "whimbrel/ops/spatial.h"
 
@@ -44,10 +46,11 @@ class Relayout {
   std::vector<Value> run() {
     const Op& op = node_.op();
     if (const auto* conv = op.as<Conv>()) return convert(*conv);
+    if (const auto* conv = op.as<IntegerConv>()) return convert(*conv);
     if (const auto* pool = op.as<Pool>()) return convert(*pool);
     if (const auto* transpose = op.as<Transpose>()) return merge(*transpose);
     if (const auto* softmax = op.as<Softmax>()) return turn(*softmax);
-    if (op.is_elementwise()) return sink_all(op);
+    if (op.is_elementwise() || op.is<QuantizedAdd>()) return sink_all(op);
     if (const auto* concat = op.as<Concat>(); concat != nullptr && rank_ >= 3)
       return sink_all(Concat{moved(concat->axis)});
     if (!is_back_from_last(inputs_[0])) return {};
@@ -56,6 +59,7 @@ class Relayout {
       return sink(Slice{moved(slice->axes), slice->steps});
     if (const auto* reduce = op.as<Reduce>()) return sink_reduce(*reduce);
     if (const auto* interpolate = op.as<Interpolate>()) return sink_interpolate(*interpolate);
+    if (op.is<Lookup>()) return sink(op);
     if (op.is<Pad>()) return sink_pad();
     if (op.traits().view) return sink_view();
     return {};
@@ -112,7 +116,9 @@ class Relayout {
 
   template <class Layer>
   std::vector<Value> convert(Layer layer) {
-    if (layer.layout == Layout::channels_last || inputs_[0].dtype() != DType::f32) return {};
+    const DType dtype = inputs_[0].dtype();
+    if (layer.layout == Layout::channels_last || (dtype != DType::f32 && !is_byte(dtype)))
+      return {};
     layer.layout = Layout::channels_last;
     return sink(layer);
   }

@@ -3,28 +3,36 @@
 
 #include "ops/nn/window.h"
 #include "passes/rewrites.h"
+#include "whimbrel/ops/quantization.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel {
 namespace {
 
-bool pads_with_zeros(Value value) {
-  const auto* pad = produced_by<Pad>(value);
-  if (pad == nullptr || pad->mode != PadMode::constant) return false;
-  const Value fill = value.producer().input(2);
-  return !fill || (fill.constant() && fill.constant().number_at(0) == 0);
+// A number that is left out is 0.
+std::optional<double> number_in(Value scalar) {
+  if (!scalar) return 0;
+  return scalar.constant() ? std::optional(scalar.constant().number_at(0)) : std::nullopt;
 }
 
+bool pads_with(Value value, Value zero_point) {
+  const auto* pad = produced_by<Pad>(value);
+  if (pad == nullptr || pad->mode != PadMode::constant) return false;
+  const std::optional<double> fill = number_in(value.producer().input(2));
+  return fill && fill == number_in(zero_point);
+}
+
+template <class Layer>
 Value absorb_pad(Builder& builder, Node node) {
-  const auto* conv = node.op().as<Conv>();
+  const auto* conv = node.op().as<Layer>();
   if (conv == nullptr || conv->padding != Padding::as_given) return {};
-  if (!pads_with_zeros(node.input(0)) || !node.output().shape().is_ranked()) return {};
+  if (!pads_with(node.input(0), node.input(3)) || !node.output().shape().is_ranked()) return {};
   const Node pad = node.input(0).producer();
   const Tensor& amounts = pad.input(1).constant();
   if (!amounts) return {};
 
   const size_t rank = node.output().shape().rank();
-  Conv merged = *conv;
+  Layer merged = *conv;
   merged.pads.resize(2 * (rank - 2));
   auto next = merged.pads.begin();
   for (int64_t i = 0; i < amounts.size(); ++i) {
@@ -34,11 +42,16 @@ Value absorb_pad(Builder& builder, Node node) {
     if (amount < 0 || amount > (is_spatial ? INT32_MAX : 0)) return {};
     if (is_spatial) *next++ += amount;
   }
-  return builder.add(merged, {pad.input(0), node.input(1), node.input(2)});
+  std::vector<Value> inputs(node.inputs().begin(), node.inputs().end());
+  inputs[0] = pad.input(0);
+  return builder.add(merged, inputs);
 }
 
 }  // namespace
 
-bool fold_pad_into_conv(Graph& graph) { return rewrite_nodes(graph, absorb_pad); }
+bool fold_pad_into_conv(Graph& graph) {
+  const bool changed = rewrite_nodes(graph, absorb_pad<Conv>);
+  return rewrite_nodes(graph, absorb_pad<IntegerConv>) || changed;
+}
 
 }  // namespace whimbrel

@@ -6,6 +6,7 @@
 #include "passes/rewrites.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/nn.h"
+#include "whimbrel/ops/quantization.h"
 
 namespace whimbrel {
 namespace {
@@ -55,7 +56,7 @@ Value add_if_accepted(Builder& builder, const Op& op, const Expression& expressi
   if (inputs.empty() || flatten(expression).size() > max_instructions) return {};
   std::vector<const Descriptor*> descriptors(inputs.size());
   std::ranges::transform(inputs, descriptors.begin(),
-                         [](Value input) { return &input.descriptor(); });
+                         [](Value input) { return input ? &input.descriptor() : nullptr; });
   // A scalar that has become part of the expression may have been what raised the rank.
   const bool keeps_shape = op.infer(Inputs(descriptors))[0].type.shape == replaced.output().shape();
   return keeps_shape && accepts(op, Inputs(descriptors)) ? builder.add(op, inputs) : Value();
@@ -82,10 +83,14 @@ Value inline_scalars(Builder& builder, Node node, const AcceptsFusion& accepts) 
   return add_if_accepted(builder, Formula{whole}, whole, operands.values, node, accepts);
 }
 
+bool is_product(const Op& op) {
+  return op.is<Conv>() || op.is<MatMul>() || op.is<IntegerConv>() || op.is<IntegerMatMul>();
+}
+
 Value merge_into_epilogue(Graph& graph, Node node, Value input, const AcceptsFusion& accepts) {
   const Node producer = input.producer();
   const auto* earlier = producer.op().as<WithEpilogue>();
-  if (earlier == nullptr && !producer.op().is<Conv>() && !producer.op().is<MatMul>()) return {};
+  if (earlier == nullptr && !is_product(producer.op())) return {};
   WithEpilogue fused =
       earlier != nullptr ? *earlier : WithEpilogue{producer.op(), std::ssize(producer.inputs())};
 

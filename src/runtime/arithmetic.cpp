@@ -6,6 +6,7 @@
 #include "passes/packed_attention.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/nn.h"
+#include "whimbrel/ops/quantization.h"
 #include "whimbrel/ops/spatial.h"
 
 namespace whimbrel {
@@ -35,9 +36,9 @@ double count_flops(const Op& op, std::span<const Operand> in, std::span<const Op
   if (const auto* fused = op.as<WithEpilogue>()) {
     return count_flops(fused->op, in, out) + results * count_primitives(fused->epilogue);
   }
-  if (op.is<Conv>()) return 2 * results * in[1].shape.product(1);
+  if (op.is<Conv>() || op.is<IntegerConv>()) return 2 * results * in[1].shape.product(1);
   if (op.is<ConvTranspose>()) return 2 * size(in[0]) * in[1].shape.product(1);
-  if (op.is<MatMul>()) return 2 * results * in[0].shape.back();
+  if (op.is<MatMul>() || op.is<IntegerMatMul>()) return 2 * results * in[0].shape.back();
   if (op.is<Attention>()) {
     const double keys = in[1].shape[in[1].shape.size() - 2];
     const double width = in[2].shape.back();

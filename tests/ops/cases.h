@@ -40,6 +40,8 @@ void movement_cases(Cases& cases, Sampler& random);
 
 /// Operators that back ends tune for each instruction set.
 std::vector<Topic> kernel_topics();
+/// Those on quantised numbers, which are tuned too.
+std::vector<Topic> integer_topics();
 /// Layers of networks beyond those, and loops.
 std::vector<Topic> layer_topics();
 /// Layers that are compositions of others.

@@ -191,6 +191,7 @@ TEST_P(Table, MatchesReference) {
 std::string name_of(const testing::TestParamInfo<Topic>& info) { return info.param.name; }
 
 INSTANTIATE_TEST_SUITE_P(Kernels, Table, testing::ValuesIn(kernel_topics()), name_of);
+INSTANTIATE_TEST_SUITE_P(Integers, Table, testing::ValuesIn(integer_topics()), name_of);
 INSTANTIATE_TEST_SUITE_P(Layers, Table, testing::ValuesIn(layer_topics()), name_of);
 INSTANTIATE_TEST_SUITE_P(Tensors, Table, testing::ValuesIn(tensor_topics()), name_of);
 INSTANTIATE_TEST_SUITE_P(General, Table, testing::ValuesIn(general_topics()), name_of);
@@ -198,7 +199,7 @@ INSTANTIATE_TEST_SUITE_P(General, Table, testing::ValuesIn(general_topics()), na
 TEST(TableOfCases, CoversEveryOperator) {
   std::set<std::string_view> covered;
   for (const std::vector<Topic>& topics :
-       {kernel_topics(), layer_topics(), tensor_topics(), general_topics()}) {
+       {kernel_topics(), integer_topics(), layer_topics(), tensor_topics(), general_topics()}) {
     for (const Topic& topic : topics) {
       for (const Case& c : cases_of(topic)) covered.insert(c.op.name());
     }

@@ -217,7 +217,7 @@ struct WithEpilogue {
   Expression epilogue = Expression::input(0);
   WHIMBREL_OPERATOR(WithEpilogue, op, op_inputs, epilogue)
 
-  static constexpr Traits traits{.max_inputs = any_number, .any_rank = true};
+  static constexpr Traits traits{.max_inputs = 128, .any_rank = true};
   Type infer(const Inputs& in) const;
   Value decompose(Builder& builder, std::span<const Value> in) const;
 };

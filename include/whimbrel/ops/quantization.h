@@ -11,7 +11,7 @@
 
 namespace WHIMBREL_PUBLIC whimbrel {
 
-/// round(x / scale) + zero point, with ties to even, saturated; NaN gives the zero point. Inputs:
+/// round(x / scale) + zero point, with ties to even, saturated; NaN gives 0. Inputs:
 /// data, a scale of its type, and an optional zero point of type `to`. Those two have one element;
 /// or one for each position along `axis`; or, with a `block`, the data's shape but for one element
 /// for each block along `axis`. `bits`, unless 0, narrows the range of `to`, as for 4-bit numbers.

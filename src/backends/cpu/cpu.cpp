@@ -20,23 +20,32 @@ namespace whimbrel::cpu {
 namespace {
 
 constexpr std::array tuned{
-    concat_workload,  conv_workload,        matmul_workload,      attention_workload, pool_workload,
-    softmax_workload, layer_norm_workload,  reduce_workload,      strided_workload,   pad_workload,
-    gather_workload,  elementwise_workload, interpolate_workload, recurrence_workload};
+    attention_workload,   byte_map_workload,   concat_workload,       conv_workload,
+    elementwise_workload, gather_workload,     integer_conv_workload, integer_matmul_workload,
+    interpolate_workload, layer_norm_workload, matmul_workload,       pad_workload,
+    pool_workload,        recurrence_workload, reduce_workload,       softmax_workload,
+    strided_workload,
+};
 
-bool accepts_fusion(const Op& op, const Inputs& in) {
+bool has_integer_product(const Machine& machine, const Operation& operation) {
+  return has_integer_conv_kernel(machine, operation) ||
+         has_integer_matmul_kernel(machine, operation);
+}
+
+bool can_fuse(const Machine& machine, const Op& op, const Inputs& in) {
   const std::array out{op.infer(in)[0].type};
   const Operation operation{op, in, out};
   if (op.is_elementwise()) return has_elementwise_kernel(operation);
   const Operation main = main_operation(operation);
-  return (has_conv_kernel(main) || (has_matmul_kernel(main) && main.in[1].rank() > 1)) &&
+  return (has_conv_kernel(main) || has_integer_product(machine, main) ||
+          (has_matmul_kernel(main) && main.in[1].rank() > 1)) &&
          EpilogueRecipe::of(operation);
 }
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(std::string name, const Kernels& kernels, int threads)
-      : name_(std::move(name)), machine_(kernels, threads) {}
+  CpuBackend(std::string name, const Isa& isa, int threads)
+      : name_(std::move(name)), machine_(isa, threads) {}
 
   std::string name() const override { return name_; }
 
@@ -44,12 +53,17 @@ class CpuBackend final : public Backend {
   std::optional<std::string> refusal(const Operation& operation) const override {
     if (operation.op.is<Attention>() && is_ranked_f32(operation)) return std::nullopt;
     if (has_log_softmax_kernel(operation)) return std::nullopt;
+    if (has_byte_map_kernel(operation) || has_integer_product(machine_, operation))
+      return std::nullopt;
     return ReferenceBackend().refusal(operation);
   }
 
   std::vector<NamedPass> passes() const override {
     const auto on_own_nodes = [this](auto pass, auto... more) {
       return [=, this](Graph& graph) { pass(graph, name_, more...); };
+    };
+    const AcceptsFusion accepts_fusion = [this](const Op& op, const Inputs& in) {
+      return can_fuse(machine_, op, in);
     };
     // Epilogues come first, so that a chain which the kernels cannot take whole still gives them
     // its start, and again last, for chains that fork and join.
@@ -87,8 +101,7 @@ bool is_ranked_f32(const Operation& operation) {
 }
 
 std::shared_ptr<Backend> make_backend(const std::string& isa, int threads) {
-  return std::make_shared<CpuBackend>(isa.empty() ? "cpu" : "cpu:" + isa, *choose_isa(isa).kernels,
-                                      threads);
+  return std::make_shared<CpuBackend>(isa.empty() ? "cpu" : "cpu:" + isa, choose_isa(isa), threads);
 }
 
 }  // namespace whimbrel::cpu

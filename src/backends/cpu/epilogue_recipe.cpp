@@ -5,7 +5,9 @@
 #include <limits>
 
 #include "backends/cpu/tile_program.h"
+#include "backends/cpu/workloads/integer_product.h"
 #include "core/check.h"
+#include "core/integer_range.h"
 #include "whimbrel/ops/math.h"
 
 namespace whimbrel::cpu {
@@ -14,18 +16,18 @@ namespace {
 struct NextStep {
   size_t index;
   Primitive primitive;
-  const Instruction* other;  // its other operand
+  const Instruction* other;  // its other operand, or its only one
 };
 
-// The binary instruction that reads a result, if nothing else does.
+// The instruction that reads a result, if nothing else does.
 std::optional<NextStep> sole_reader(std::span<const Instruction> list, size_t result) {
   std::optional<NextStep> found;
   for (size_t index = 0; index < list.size(); ++index) {
     const Instruction& reader = list[index];
     for (size_t i = 0; i < reader.operand_count; ++i) {
       if (reader.operands[i] != result) continue;
-      if (found || reader.operand_count != 2) return std::nullopt;
-      found = {index, reader.primitive, &list[reader.operands[1 - i]]};
+      if (found || reader.operand_count > 2) return std::nullopt;
+      found = {index, reader.primitive, &list[reader.operands[reader.operand_count - 1 - i]]};
     }
   }
   return found;
@@ -42,7 +44,7 @@ Operation main_operation(const Operation& operation) {
 std::optional<EpilogueRecipe> EpilogueRecipe::of(const Operation& operation) {
   EpilogueRecipe recipe;
   const Inputs own = main_operation(operation).in;
-  if (own.has(2)) recipe.bias_ = 2;
+  if (own.has(2) && own[2].dtype == DType::f32) recipe.bias_ = 2;
   const auto* fused = operation.op.as<WithEpilogue>();
   if (fused == nullptr) return recipe;
 
@@ -84,9 +86,16 @@ bool EpilogueRecipe::split(const Operation& operation, const Expression& express
   const auto sums = std::ranges::find_if(list, [](const Instruction& instruction) {
     return instruction.primitive == Primitive::input && instruction.input == 0;
   });
-  if (sums == list.end() || operation.out[0].dtype != DType::f32) return false;
-
+  if (sums == list.end()) return false;
   size_t done = sums - list.begin();
+  if (is_byte(operation.in[0].dtype)) {
+    const std::optional<size_t> scaled = split_scale(list, done);
+    if (!scaled) return false;
+    if (is_byte(operation.out[0].dtype)) return split_narrowing(operation, list, *scaled);
+    done = *scaled;
+  }
+  if (operation.out[0].dtype != DType::f32) return false;
+
   for (std::optional<NextStep> next; (next = sole_reader(list, done)); done = next->index) {
     const Instruction& other = *next->other;
     const bool is_bound = other.primitive == Primitive::constant && !std::isnan(other.constant);
@@ -108,6 +117,57 @@ bool EpilogueRecipe::split(const Operation& operation, const Expression& express
   if (done + 1 == list.size()) return true;
   program_ = compile_tile_program(list, done);
   return program_.has_value();
+}
+
+// Integer sums must be cast to f32 first. They may then be scaled.
+std::optional<size_t> EpilogueRecipe::split_scale(std::span<const Instruction> list, size_t sums) {
+  const std::optional<NextStep> cast = sole_reader(list, sums);
+  if (!cast || cast->primitive != Primitive::cast || list[cast->index].dtype != DType::f32)
+    return std::nullopt;
+  converts_sums_ = true;
+  const std::optional<NextStep> next = sole_reader(list, cast->index);
+  if (!next || next->primitive != Primitive::multiply) return cast->index;
+  const Instruction& factor = *next->other;
+  if (factor.primitive == Primitive::constant) {
+    scale_ = static_cast<float>(factor.constant);
+    return next->index;
+  }
+  if (factor.primitive != Primitive::input) return cast->index;
+  const auto [input, spread] = extras_[factor.input - 1];
+  if (spread != Spread::each_column && spread != Spread::one_for_all) return cast->index;
+  scales_ = input;
+  return next->index;
+}
+
+// Matches the rest of Requantize's formula.
+bool EpilogueRecipe::split_narrowing(const Operation& operation, std::span<const Instruction> list,
+                                     size_t scaled) {
+  using enum Primitive;
+  const IntegerRange range = IntegerRange::of(operation.out[0].dtype);
+  std::vector<int64_t> numbers;
+  size_t done = scaled;
+  for (const Primitive wanted : {cast, round, add, maximum, minimum, cast}) {
+    const std::optional<NextStep> next = sole_reader(list, done);
+    if (!next || next->primitive != wanted || list[done].dtype != DType::f32) return false;
+    done = next->index;
+    if (list[done].operand_count == 1) continue;
+    const double number = next->other->constant;
+    if (next->other->primitive != constant || !(std::abs(number) < 256) ||
+        number != std::floor(number) || !range.contains(static_cast<int64_t>(number)))
+      return false;
+    numbers.push_back(static_cast<int64_t>(number));
+  }
+  // Below 1, no scaled sum overflows on its way back to an integer.
+  const Tensor scales = constant_scales(operation.in);
+  const auto is_small = [](float scale) { return std::abs(scale) < 1; };
+  if (done + 1 != list.size() || !scales || !std::ranges::all_of(scales.values<float>(), is_small))
+    return false;
+  narrowing_ = narrowing_to(operation.out[0].dtype, numbers[0], numbers[1], numbers[2]);
+  return true;
+}
+
+Tensor EpilogueRecipe::constant_scales(const Inputs& in) const {
+  return scales_ ? in.descriptor(*scales_).constant : Tensor::scalar(scale_);
 }
 
 void EpilogueRecipe::check(const Operation& operation) const {
@@ -142,6 +202,24 @@ Epilogue EpilogueRecipe::bind(const Call& call, int64_t columns) const {
     epilogue.operands[epilogue.operand_count++] = {
         call.in[input].data<float>(), row_stride,
         spread == Spread::each_row || spread == Spread::one_for_all};
+  }
+  return epilogue;
+}
+
+IntegerEpilogue EpilogueRecipe::bind_integer(const Kernels& kernels, const Call& call,
+                                             int64_t columns) const {
+  IntegerEpilogue epilogue{.scale = scale_, .elementwise = kernels.elementwise};
+  if (scales_) {
+    const std::span<const float> scales = call.in[*scales_].values<float>();
+    epilogue.scale = scales[0];
+    if (scales.size() > 1) epilogue.scales = scales.data();
+  }
+  if (narrowing_) {
+    epilogue.output = IntegerOutput::bytes;
+    epilogue.narrowing = *narrowing_;
+  } else if (converts_sums_) {
+    epilogue.output = IntegerOutput::floats;
+    epilogue.floats = bind(call, columns);
   }
   return epilogue;
 }

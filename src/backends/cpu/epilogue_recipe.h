@@ -6,14 +6,16 @@
 #include <vector>
 
 #include "backends/backend.h"
-#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/integer/integer_kernels.h"
+#include "graph/instructions.h"
 
 namespace whimbrel::cpu {
 
 /// How to make a kernel's Epilogue from the inputs of a node.
 class EpilogueRecipe {
  public:
-  /// For a Conv or a MatMul, alone or in a WithEpilogue. Nothing if the kernels cannot do it.
+  /// For a Conv or a MatMul, on floats or integers, alone or in a WithEpilogue. Nothing if the
+  /// kernels cannot do it.
   static std::optional<EpilogueRecipe> of(const Operation& operation);
 
   /// Makes sure that concrete shapes bear out the symbolic ones, before a kernel relies on that.
@@ -21,6 +23,12 @@ class EpilogueRecipe {
 
   /// `columns` is the extent of the output's last axis.
   Epilogue bind(const Call& call, int64_t columns) const;
+
+  IntegerEpilogue bind_integer(const Kernels& kernels, const Call& call, int64_t columns) const;
+
+  /// Set if integer sums become bytes. Their scales are then constant.
+  const std::optional<Narrowing>& narrowing() const { return narrowing_; }
+  Tensor constant_scales(const Inputs& in) const;
 
   /// The input that the output may overwrite.
   InputSet overwritable() const;
@@ -36,6 +44,14 @@ class EpilogueRecipe {
   static std::optional<Spread> spread_of(const Shape& operand, const Shape& output);
   bool split(const Operation& operation, const Expression& expression);
 
+  std::optional<size_t> split_scale(std::span<const Instruction> list, size_t sums);
+  bool split_narrowing(const Operation& operation, std::span<const Instruction> list,
+                       size_t scaled);
+
+  bool converts_sums_ = false;
+  std::optional<size_t> scales_;
+  float scale_ = 1;
+  std::optional<Narrowing> narrowing_;
   std::optional<size_t> bias_;
   std::optional<size_t> residual_;
   std::optional<float> low_;

@@ -1,8 +1,15 @@
 #include "backends/cpu/isa.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <functional>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#else
+#include <sys/auxv.h>
+#endif
 
 #include "core/text.h"
 
@@ -10,11 +17,14 @@ namespace whimbrel::cpu {
 
 // clang-format off
 #ifdef __x86_64__
-namespace sse4 { extern const Kernels kernels; }
-namespace avx2 { extern const Kernels kernels; }
-namespace avx512 { extern const Kernels kernels; }
+namespace sse4 { extern const Kernels kernels; extern const IntegerKernels integer_kernels; }
+namespace avx2 { extern const Kernels kernels; extern const IntegerKernels integer_kernels; }
+namespace avx2_vnni { extern const IntegerKernels integer_kernels; }
+namespace avx512 { extern const Kernels kernels; extern const IntegerKernels integer_kernels; }
+namespace avx512_vnni { extern const IntegerKernels integer_kernels; }
 #else
-namespace neon { extern const Kernels kernels; }
+namespace neon { extern const Kernels kernels; extern const IntegerKernels integer_kernels; }
+namespace neon_dot { extern const IntegerKernels integer_kernels; }
 #endif
 // clang-format on
 
@@ -27,10 +37,19 @@ std::vector<Isa> instruction_sets() {
   const bool v4 = v3 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                   __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
                   __builtin_cpu_supports("avx512vl");
-  return {
-      {"sse4", &sse4::kernels, v2}, {"avx2", &avx2::kernels, v3}, {"avx512", &avx512::kernels, v4}};
+  std::array<unsigned, 4> leaf{};
+  __get_cpuid_count(7, 1, leaf.data(), &leaf[1], &leaf[2], &leaf[3]);
+  return {{"sse4", &sse4::kernels, &sse4::integer_kernels, v2},
+          {"avx2", &avx2::kernels, &avx2::integer_kernels, v3},
+          {"avx2_vnni", &avx2::kernels, &avx2_vnni::integer_kernels,
+           v3 && (leaf[0] & bit_AVXVNNI) != 0},
+          {"avx512", &avx512::kernels, &avx512::integer_kernels, v4},
+          {"avx512_vnni", &avx512::kernels, &avx512_vnni::integer_kernels,
+           v4 && __builtin_cpu_supports("avx512vnni")}};
 #else
-  return {{"neon", &neon::kernels, true}};
+  return {{"neon", &neon::kernels, &neon::integer_kernels, true},
+          {"neon_dot", &neon::kernels, &neon_dot::integer_kernels,
+           (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0}};
 #endif
 }
 

@@ -4,13 +4,14 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/integer/integer_kernels.h"
 
 namespace whimbrel::cpu {
 
 struct Isa {
   std::string_view name;
   const Kernels* kernels = nullptr;
+  const IntegerKernels* integers = nullptr;
   bool is_available = false;
 };
 

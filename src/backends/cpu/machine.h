@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/isa.h"
 #include "whimbrel/buffer.h"
 
 namespace whimbrel::cpu {
@@ -14,7 +14,8 @@ namespace whimbrel::cpu {
 /// What the workloads of one model share. It outlives them.
 class Machine {
  public:
-  Machine(const Kernels& kernels, int threads) : kernels(kernels), threads(threads) {}
+  Machine(const Isa& isa, int threads)
+      : kernels(*isa.kernels), integers(*isa.integers), threads(threads) {}
 
   /// Room for packed weights, for as long as the model lives. Weights lie one after another, in the
   /// order in which a run streams them, on huge pages.
@@ -27,6 +28,7 @@ class Machine {
   int64_t sparse_chunk(const float* weights, int64_t count) const;
 
   const Kernels& kernels;
+  const IntegerKernels& integers;
   const int threads;
 
  private:

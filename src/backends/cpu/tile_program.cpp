@@ -6,6 +6,7 @@
 #include <limits>
 #include <vector>
 
+#include "core/integer_range.h"
 #include "whimbrel/ops/activation.h"
 
 namespace whimbrel::cpu {
@@ -45,11 +46,10 @@ class Compiler {
   }
 
   std::optional<TileProgram> run() {
-    const DType dtype = source_.back().dtype;
-    program_.boolean_result = dtype == DType::boolean;
+    program_.has_byte_result = source_.back().dtype != DType::f32;
     const int result = value(source_.size() - 1);
     if (result != unassigned + program_.size - 1 || program_.size == 0) emit(Opcode::copy, result);
-    if (!fits_ || dtype == DType::u8 || !assign_temporaries()) return std::nullopt;
+    if (!fits_ || !assign_temporaries()) return std::nullopt;
     return program_;
   }
 
@@ -106,8 +106,9 @@ class Compiler {
     const Instruction& instruction = source_[index];
     const Primitive primitive = instruction.primitive;
     const bool is_input = primitive == Primitive::input;
+    const bool is_cast = primitive == Primitive::cast;
     if (instruction.dtype != DType::f32 && instruction.dtype != DType::boolean &&
-        (instruction.dtype != DType::u8 || !is_input)) {
+        !(is_byte(instruction.dtype) && (is_input || is_cast))) {
       return refuse();
     }
     if (primitive > Primitive::select) return refuse();
@@ -119,12 +120,23 @@ class Compiler {
       const bool is_truth = instruction.dtype == DType::boolean && instruction.constant != 0;
       return constant(is_truth ? 1 : instruction.constant);
     }
+    // An i32 may be read only to become a float.
+    const Instruction& first = source_[instruction.operands[0]];
+    if (is_cast && instruction.dtype == DType::f32 && first.primitive == Primitive::input)
+      return static_cast<int>(first.input);
     if (const std::optional<int> fused = fuse(index)) return *fused;
 
     std::array<int, 3> in{};
     for (size_t i = 0; i < instruction.operand_count; ++i) in[i] = value(instruction.operands[i]);
-    if (primitive != Primitive::cast) return emit(opcode_of(primitive), in[0], in[1], in[2]);
-    if (instruction.dtype == DType::f32) return in[0];
+    if (!is_cast) return emit(opcode_of(primitive), in[0], in[1], in[2]);
+    const DType from = first.dtype;
+    if (instruction.dtype == DType::f32 || instruction.dtype == from) return in[0];
+    if (is_byte(instruction.dtype)) {
+      if (is_byte(from)) return refuse();  // they would wrap
+      const auto [low, high] = IntegerRange::of(instruction.dtype);
+      return emit(Opcode::truncate, in[0], constant(static_cast<double>(low)),
+                  constant(static_cast<double>(high)));
+    }
     return emit(Opcode::equal, emit(Opcode::equal, in[0], constant(0)), constant(0));
   }
 

@@ -17,6 +17,7 @@ Type WithEpilogue::infer(const Inputs& in) const {
   Type result = op.infer(in.first(op_inputs))[0].type;
   std::vector<DType> dtypes{result.dtype};
   for (size_t i = op_inputs; i < in.size(); ++i) {
+    require(in.has(i), "input {} is missing", i);
     require_broadcasts_to(in[i].shape, result.shape, "an epilogue operand");
     dtypes.push_back(in[i].dtype);
   }

@@ -1,9 +1,12 @@
 #include "whimbrel/quantized.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/dispatch.h"
+#include "ops/quantization/integer_forms.h"
 #include "whimbrel/ops/math.h"
+#include "whimbrel/validate.h"
 
 namespace whimbrel {
 namespace {
@@ -30,33 +33,70 @@ Value add_on_floats(Builder& builder, const Op& op, const std::vector<QuantizedV
 
 }  // namespace
 
+Value add_list(Builder& builder, const std::vector<double>& numbers, DType dtype) {
+  return list_of(builder, numbers, dtype);
+}
+
+Value add_list(Builder& builder, const std::vector<int64_t>& numbers, DType dtype) {
+  return list_of(builder, numbers, dtype);
+}
+
+bool is_bytes_per_tensor(const QuantizedValue& input) {
+  return input.quantization && input.quantization->is_per_tensor() && is_byte(input.value.dtype());
+}
+
+IntegerRange range_of(const QuantizedResult& result) {
+  const auto integer = [&](double real) {
+    const float steps =
+        static_cast<float>(real) / static_cast<float>(result.quantization.scales[0]);
+    return std::llrint(std::clamp(steps, -1e9F, 1e9F)) + result.quantization.zero_points[0];
+  };
+  return IntegerRange::of(result.dtype).narrowed(integer(result.min), integer(result.max));
+}
+
+Value integer_form(Builder& builder, const Op& op, QuantizedInputs in,
+                   const QuantizedResult& result) {
+  if (!result.quantization.is_per_tensor() || size_of(result.dtype) > 2) return {};
+  for (const auto form : {integer_product, integer_arithmetic, integer_mean}) {
+    if (const Value value = form(builder, op, in, result)) return value;
+  }
+  return {};
+}
+
 Value quantize(Builder& builder, Value real, DType dtype, const Quantization& quantization) {
   validate_quantization({dtype, real.shape()}, quantization, "the result");
   return builder.add(Quantize{.to = dtype, .axis = quantization.axis},
-                     {real, list_of(builder, quantization.scales, DType::f32),
-                      list_of(builder, quantization.zero_points, dtype)});
+                     {real, add_list(builder, quantization.scales, DType::f32),
+                      add_list(builder, quantization.zero_points, dtype)});
 }
 
 Value dequantize(Builder& builder, Value integers, const Quantization& quantization) {
   validate_quantization(integers.type(), quantization, fmt::format("\"{}\"", integers.name()));
   return builder.add(Dequantize{.axis = quantization.axis},
-                     {integers, list_of(builder, quantization.scales, DType::f32),
-                      list_of(builder, quantization.zero_points, integers.dtype())});
+                     {integers, add_list(builder, quantization.scales, DType::f32),
+                      add_list(builder, quantization.zero_points, integers.dtype())});
 }
 
 Value add_quantized(Builder& builder, const Op& op, const std::vector<QuantizedValue>& inputs,
                     const QuantizedResult& result) {
+  require(result.min <= result.max, "the minimum {} is above the maximum {}", result.min,
+          result.max);
+  validate_quantization({result.dtype, Shape::unranked()}, result.quantization, "the result");
+  validate_count(inputs.size(), op.traits().min_inputs,
+                 op.is<MatMul>() ? 3 : op.traits().max_inputs, "inputs");
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto& [value, quantization] = inputs[i];
+    require(value || i >= op.traits().min_inputs, "input {} is missing", i);
+    if (value && quantization)
+      validate_quantization(value.type(), *quantization, fmt::format("input {}", i));
+  }
+  if (const Value value = integer_form(builder, op, inputs, result)) return value;
   Value real = add_on_floats(builder, op, inputs);
   if (std::isfinite(result.min) || std::isfinite(result.max)) {
     real = builder.add(Formula{minimum(maximum(Expression::input(0), result.min), result.max)},
                        {real});
   }
   return quantize(builder, real, result.dtype, result.quantization);
-}
-
-Value add_weight_quantized(Builder& builder, const Op& op, Value data,
-                           const QuantizedValue& weights, Value bias, bool /*symmetric*/) {
-  return add_on_floats(builder, op, {{data}, weights, {bias}});
 }
 
 }  // namespace whimbrel

@@ -30,8 +30,9 @@ Value Requantize::decompose(Builder& builder, std::span<const Value> in) const {
   };
   const Expression x = Expression::input(0);
   if (rounding == Rounding::nearest_even) {
-    return builder.add(saturated(round(cast(x, DType::f32) * Expression::input(1))),
-                       {in[0], in[1]});
+    return builder.add(
+        saturated(round(cast(cast(x, DType::f32) * Expression::input(1), DType::f32))),
+        {in[0], in[1]});
   }
   require(static_cast<bool>(in[1].constant()), "fixed-point rounding needs a constant scale");
   return builder.add(saturated(x), {scale_in_fixed_point(builder, in[0], in[1].constant())});

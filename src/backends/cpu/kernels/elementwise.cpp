@@ -90,6 +90,7 @@ void execute(Opcode opcode, Tile tile, const Register& out, const Register& a, c
     case Opcode::less: return BINARY(truth(x < y));
     case Opcode::less_equal: return BINARY(truth(x <= y));
     case Opcode::select: return TERNARY(hn::IfThenElse(x == zero(), z, y));
+    case Opcode::truncate: return TERNARY(hn::IfThenElseZero(x == x, hn::Trunc(clamp(x, y, z))));
     case Opcode::multiply_add: return TERNARY(hn::MulAdd(x, y, z));
     case Opcode::clamp: return TERNARY(clamp(x, y, z));
     case Opcode::sigmoid: return LONG(splat(1) / logistic_divisor(x));
@@ -100,32 +101,45 @@ void execute(Opcode opcode, Tile tile, const Register& out, const Register& a, c
   }
 }
 
-// Floats are read where they lie. Anything else is spelled out in `spare` first.
-Register fetch(const TileOperand& operand, int64_t row, int64_t column, Tile tile, int64_t pitch,
-               float* spare) {
-  const int64_t start = row * operand.row_stride + (operand.one_per_row ? 0 : column);
-  auto* numbers = static_cast<float*>(const_cast<void*>(operand.data));
-  if (!operand.one_per_row && !operand.is_bytes) return {numbers + start, operand.row_stride, 1};
-
-  const auto* bytes = static_cast<const uint8_t*>(operand.data);
+template <class Number>
+HWY_INLINE Register spell_out(const Number* from, const TileOperand& operand, Tile tile,
+                              int64_t pitch, float* HWY_RESTRICT spare) {
   const int64_t spare_stride = operand.one_per_row ? lanes : pitch;
   const int64_t rows = operand.row_stride == 0 ? 1 : tile.rows;
-  for (int64_t r = 0; r < rows; ++r) {
-    const int64_t from = start + r * operand.row_stride;
+  for (int64_t r = 0; r < rows; ++r, from += operand.row_stride) {
     float* to = spare + r * spare_stride;
     if (operand.one_per_row) {
-      store(splat(operand.is_bytes ? static_cast<float>(bytes[from]) : numbers[from]), to);
+      store(splat(static_cast<float>(*from)), to);
     } else {
-      for (int64_t i = 0; i < tile.columns; ++i) to[i] = bytes[from + i];
+      for (int64_t i = 0; i < tile.columns; ++i) to[i] = static_cast<float>(from[i]);
     }
   }
   return {spare, operand.row_stride == 0 ? 0 : spare_stride, operand.one_per_row ? 0 : 1};
 }
 
-void store_booleans(const Register& from, Tile tile, uint8_t* to, int64_t stride) {
+// Floats are read where they lie. Anything else is spelled out in `spare` first.
+Register fetch(const TileOperand& operand, int64_t row, int64_t column, Tile tile, int64_t pitch,
+               float* spare) {
+  const int64_t start = row * operand.row_stride + (operand.one_per_row ? 0 : column);
+  if (operand.storage == Storage::i8)
+    return spell_out(static_cast<const int8_t*>(operand.data) + start, operand, tile, pitch, spare);
+  if (operand.storage == Storage::i32)
+    return spell_out(static_cast<const int32_t*>(operand.data) + start, operand, tile, pitch,
+                     spare);
+  if (operand.storage == Storage::u8)
+    return spell_out(static_cast<const uint8_t*>(operand.data) + start, operand, tile, pitch,
+                     spare);
+  float* numbers = static_cast<float*>(const_cast<void*>(operand.data)) + start;
+  return operand.one_per_row ? spell_out(numbers, operand, tile, pitch, spare)
+                             : Register{numbers, operand.row_stride, 1};
+}
+
+// The numbers are whole, and in the range of the bytes.
+void store_bytes(const Register& from, Tile tile, uint8_t* HWY_RESTRICT to, int64_t stride) {
   for (int64_t row = 0; row < tile.rows; ++row) {
     const float* numbers = from.data + row * from.row_stride;
-    for (int64_t i = 0; i < tile.columns; ++i) to[row * stride + i] = numbers[i] != 0 ? 1 : 0;
+    for (int64_t i = 0; i < tile.columns; ++i)
+      to[row * stride + i] = static_cast<uint8_t>(static_cast<int32_t>(numbers[i]));
   }
 }
 
@@ -163,7 +177,7 @@ void elementwise(const TileProgram& program, const TileOperand* operands, int op
         if (index < first_constant) return sources[index];
         if (index < first_temporary)
           return {const_cast<float*>(program.constants[index - first_constant]), 0, 0};
-        if (index < TileProgram::result || program.boolean_result)
+        if (index < TileProgram::result || program.has_byte_result)
           return {temporaries[index - first_temporary], pitch, 1};
         return {static_cast<float*>(out) + start, out_stride, 1};
       };
@@ -171,9 +185,9 @@ void elementwise(const TileProgram& program, const TileOperand* operands, int op
         const auto& [opcode, to, in] = program.instructions[i];
         execute(opcode, tile, find(to), find(in[0]), find(in[1]), find(in[2]));
       }
-      if (program.boolean_result) {
-        store_booleans(find(TileProgram::result), tile, static_cast<uint8_t*>(out) + start,
-                       out_stride);
+      if (program.has_byte_result) {
+        store_bytes(find(TileProgram::result), tile, static_cast<uint8_t*>(out) + start,
+                    out_stride);
       }
     }
   }

@@ -3,6 +3,7 @@
 // What the dense and the sparse product share.
 
 #include "backends/cpu/kernels/epilogue.h"
+#include "backends/cpu/kernels/gemm_tiles.h"
 
 WHIMBREL_BEGIN_KERNELS
 
@@ -13,21 +14,7 @@ inline constexpr int sparse_width = sparse_vectors * lanes;
 inline constexpr int least_sparse_vectors = 5;
 inline constexpr int least_sparse_width = (least_sparse_vectors - 1) * lanes + 1;
 
-/// One block of depth, for some rows and columns.
-struct Pass {
-  const Gemm& gemm;
-  const Epilogue& epilogue;
-  const float* const* row_starts;  // in A
-  Interval rows;
-  const int64_t* first_run;
-  int64_t skipped;  // of that run, by earlier blocks
-  int64_t depth;
-  bool is_first;
-  bool is_last;
-  const float* b = nullptr;
-  int64_t column = 0;  // in C
-  int64_t width = 0;
-};
+using Pass = PassOf<Gemm>;
 
 /// Sums start from the bias, and afterwards from what C holds so far.
 template <int rows, int vectors>

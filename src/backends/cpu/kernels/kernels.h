@@ -36,7 +36,8 @@ enum class Opcode : uint8_t {
   equal,
   less,
   less_equal,
-  select,  // booleans are 0 and 1
+  select,    // booleans are 0 and 1
+  truncate,  // to a whole number between the other two operands, and NaN to 0
   // Whole patterns of the above, which stay in registers.
   multiply_add,
   clamp,
@@ -46,6 +47,9 @@ enum class Opcode : uint8_t {
   gelu_tanh,
   hard_swish,
 };
+
+/// How the numbers that a tile program reads are stored. Booleans are `u8`.
+enum class Storage : uint8_t { f32, u8, i8, i32 };
 
 /// An elementwise expression, run one instruction at a time over a tile that stays in L1.
 struct TileProgram {
@@ -67,7 +71,7 @@ struct TileProgram {
   int size = 0;
   Instruction instructions[max_instructions];
   float constants[max_constants][max_lanes] = {};  // each fills a vector
-  bool boolean_result = false;
+  bool has_byte_result = false;
 };
 
 /// A matrix that a tile program reads.
@@ -75,7 +79,7 @@ struct TileOperand {
   const void* data = nullptr;
   int64_t row_stride = 0;
   bool one_per_row = false;
-  bool is_bytes = false;  // bool or u8, rather than floats
+  Storage storage = Storage::f32;
 };
 
 struct Interval {
@@ -97,28 +101,31 @@ struct Epilogue {
 };
 
 /// A product C = A B that never gathers A. Row r of A starts where the digits of r, counted in
-/// `row_extents`, lead under `row_strides`. From there it is `run_length` floats at each of
+/// `row_extents`, lead under `row_strides`. From there it is `run_length` elements at each of
 /// `run_offsets`. That describes a matrix, and also the windows of a convolution.
-struct Gemm {
+template <class A, class B, class C, class Finish>
+struct Product {
   static constexpr int row_axes = 4;
 
-  const float* a = nullptr;
+  const A* a = nullptr;
   int64_t row_extents[row_axes] = {1, 1, 1, INT64_MAX};
   int64_t row_strides[row_axes] = {};
   const int64_t* run_offsets = nullptr;  // null for a single run
   int64_t run_length = 0;
   int64_t depth = 0;  // of all runs together
 
-  const float* b = nullptr;  // from `pack`
+  const B* b = nullptr;  // from `pack`
   int64_t columns = 0;
   /// Above 0, zeros of A may be skipped, this much depth at a time. B must then be finite.
   int64_t sparse_chunk = 0;
 
-  float* c = nullptr;
+  C* c = nullptr;
   int64_t c_stride = 0;
   int64_t first_column = 0;  // where this product's columns start, in C and in the epilogue
-  const Epilogue* epilogue = nullptr;
+  const Finish* epilogue = nullptr;
 };
+
+using Gemm = Product<float, float, float, Epilogue>;
 
 /// A two-dimensional window sliding over pictures.
 struct Window2D {

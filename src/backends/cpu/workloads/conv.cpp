@@ -18,19 +18,6 @@ bool all_ones(const std::vector<int64_t>& list) {
   return std::ranges::all_of(list, [](int64_t entry) { return entry == 1; });
 }
 
-// The direct algorithm copies its input into the padding, which could dwarf the work.
-bool has_modest_padding(const Conv& conv, const Extents& weights) {
-  const size_t count = weights.size() - 2;
-  double corner = 1;
-  for (size_t axis = 0; axis < count; ++axis) {
-    const int64_t given = conv.pads.empty() ? 0 : conv.pads[axis] + conv.pads[count + axis];
-    const int64_t dilation = conv.dilations.empty() ? 1 : conv.dilations[axis];
-    const double reach = static_cast<double>(weights[axis + 2] - 1) * static_cast<double>(dilation);
-    corner *= 1 + (conv.padding == Padding::as_given ? static_cast<double>(given) : reach);
-  }
-  return corner <= 1 << 16;
-}
-
 // Weights that change from run to run are packed into scratch memory each time.
 class PlannedConv final : public Task {
  public:
@@ -158,6 +145,18 @@ Window2D Geometry::plane() const {
             axis.dilation, axis.pad_begin, axis.pad_end};
   };
   return {plain(axes[1]), plain(axes[2]), channels};
+}
+
+bool has_modest_padding(const Conv& conv, const Extents& weights) {
+  const size_t count = weights.size() - 2;
+  double corner = 1;
+  for (size_t axis = 0; axis < count; ++axis) {
+    const int64_t given = conv.pads.empty() ? 0 : conv.pads[axis] + conv.pads[count + axis];
+    const int64_t dilation = conv.dilations.empty() ? 1 : conv.dilations[axis];
+    const double reach = static_cast<double>(weights[axis + 2] - 1) * static_cast<double>(dilation);
+    corner *= 1 + (conv.padding == Padding::as_given ? static_cast<double>(given) : reach);
+  }
+  return corner <= 1 << 16;
 }
 
 bool has_conv_kernel(const Operation& operation) {

@@ -75,6 +75,9 @@ std::unique_ptr<ConvAlgorithm> winograd_conv(const Kernels& kernels, const Filte
 bool winograd_pays(const Kernels& kernels, const Filters& filters, int64_t batch, int64_t height,
                    int64_t width);
 
+/// The direct algorithm copies its input into the padding, which could dwarf the work.
+bool has_modest_padding(const Conv& conv, const Extents& weights);
+
 /// Packs `count` filters as the B of a product whose depth runs over taps, then channels.
 /// `spare` holds as many floats as those filters.
 void pack_filters(const Kernels& kernels, const Filters& filters, const float* weights,

@@ -2,9 +2,8 @@
 // lie. Only an input that needs padding is copied, once.
 
 #include <algorithm>
-#include <vector>
 
-#include "backends/cpu/workloads/conv.h"
+#include "backends/cpu/workloads/conv_windows.h"
 #include "backends/cpu/workloads/gemm_grid.h"
 #include "core/strides.h"
 
@@ -16,29 +15,34 @@ class DirectTask final : public ConvTask {
   explicit DirectTask(const ConvPlan& plan)
       : kernels_(plan.machine.kernels),
         filters_(plan.filters),
-        geometry_(plan.geometry),
         epilogue_(plan.epilogue),
-        padded_{geometry_.batch},
-        grid_(plan.machine, geometry_.output_pixels(), filters_.outputs,
+        windows_(plan.geometry, filters_),
+        grid_(plan.machine, plan.geometry.output_pixels(), filters_.outputs,
               filters_.taps * filters_.inputs, filters_.groups) {
-    for (const WindowAxis& axis : geometry_.axes) {
-      padded_.push_back(axis.pad_begin + axis.input + axis.pad_end);
-      is_padded_ = is_padded_ || axis.pad_begin + axis.pad_end > 0;
+    if (windows_.is_padded()) {
+      scratch_floats =
+          static_cast<int64_t>(byte_size(DType::f32, windows_.padded()) / sizeof(float));
+      lines_ = share_out(plan.machine, windows_.line_count(), 4 * scratch_floats / kernels_.lanes);
     }
-    padded_.push_back(geometry_.channels);
-    if (is_padded_) {
-      scratch_floats = static_cast<int64_t>(byte_size(DType::f32, padded_) / sizeof(float));
-      lines_ = share_out(plan.machine, padded_.product(0, 3), 4 * scratch_floats / kernels_.lanes);
-    }
-    describe_windows();
+    const WindowAxis& x = plan.geometry.axes[2];
+    windows_.describe(gemm_);
+    gemm_.run_length = filters_.inputs * taps_per_run(filters_.groups, x.kernel, x.dilation);
+    gemm_.depth = filters_.taps * filters_.inputs;
+    gemm_.columns = filters_.outputs;
+    gemm_.c_stride = filters_.groups * filters_.outputs;
     overwritable = epilogue_.overwritable();
   }
 
   void run(const Call& call, Packed weights, float* scratch) const override {
     const auto* input = call.in[0].data<float>();
-    if (is_padded_) {
+    if (windows_.is_padded()) {
       call.threads.for_each(lines_.size(), [&](int64_t piece, int /*thread*/) {
-        pad(input, lines_[piece], scratch);
+        windows_.pad(
+            lines_[piece],
+            [&](int64_t from, int64_t to, int64_t count) {
+              std::copy_n(input + from, count, scratch + to);
+            },
+            [&](int64_t to, int64_t count) { std::fill_n(scratch + to, count, 0.0F); });
       });
       input = scratch;
     }
@@ -58,59 +62,12 @@ class DirectTask final : public ConvTask {
   }
 
  private:
-  void describe_windows() {
-    const Extents strides = strides_of(padded_);
-    Extents kernel;
-    Extents tap_strides;
-    gemm_.row_extents[0] = geometry_.batch;
-    gemm_.row_strides[0] = strides[0];
-    for (size_t i = 0; i < 3; ++i) {
-      const WindowAxis& axis = geometry_.axes[i];
-      gemm_.row_extents[i + 1] = axis.output;
-      gemm_.row_strides[i + 1] = std::min(axis.stride, padded_[i + 1]) * strides[i + 1];
-      kernel.push_back(axis.kernel);
-      tap_strides.push_back(std::min(axis.dilation, padded_[i + 1]) * strides[i + 1]);
-    }
-    // Neighbouring taps make one run, unless other groups' channels or skipped pixels lie between.
-    gemm_.run_length = filters_.inputs;
-    if (tap_strides[2] == filters_.inputs) gemm_.run_length *= std::exchange(kernel[2], 1);
-    for_each_index(kernel, [&](const Extents& tap, int64_t /*position*/) {
-      run_offsets_.push_back(offset_of(tap, tap_strides));
-    });
-    gemm_.run_offsets = run_offsets_.data();
-    gemm_.depth = filters_.taps * filters_.inputs;
-    gemm_.columns = filters_.outputs;
-    gemm_.c_stride = filters_.groups * filters_.outputs;
-  }
-
-  void pad(const float* input, Interval lines, float* padded) const {
-    const auto& [z, y, x] = geometry_.axes;
-    const int64_t channels = geometry_.channels;
-    const Extents counts{padded_[0], padded_[1], padded_[2]};
-    Extents index = index_at(lines.begin, counts);
-    for (int64_t line = lines.begin; line < lines.end; ++line, advance(index, counts)) {
-      float* to = padded + line * padded_.product(3);
-      float* const end = to + padded_.product(3);
-      const int64_t plane = index[1] - z.pad_begin;
-      const int64_t row = index[2] - y.pad_begin;
-      if (plane >= 0 && plane < z.input && row >= 0 && row < y.input) {
-        const float* from =
-            input + ((index[0] * z.input + plane) * y.input + row) * x.input * channels;
-        to = std::copy_n(from, x.input * channels, std::fill_n(to, x.pad_begin * channels, 0.0F));
-      }
-      std::fill(to, end, 0.0F);
-    }
-  }
-
   const Kernels& kernels_;
   Filters filters_;
-  Geometry geometry_;
   const EpilogueRecipe& epilogue_;
-  Extents padded_;  // the shape of the input with its padding
-  bool is_padded_ = false;
+  ConvWindows windows_;
   Partition lines_;
   GemmGrid grid_;
-  std::vector<int64_t> run_offsets_;
   Gemm gemm_;
 };
 

@@ -16,9 +16,16 @@ std::optional<TileProgram> program_for(const Operation& operation) {
   std::vector<DType> dtypes;
   for (size_t i = 0; i < operation.in.size(); ++i) {
     dtypes.push_back(operation.in[i].dtype);
-    if (dtypes[i] != DType::f32 && size_of(dtypes[i]) != 1) return std::nullopt;
+    if (dtypes[i] != DType::f32 && dtypes[i] != DType::i32 && size_of(dtypes[i]) != 1)
+      return std::nullopt;
   }
   return compile_tile_program(flatten(operation.op.formula(), dtypes));
+}
+
+Storage storage_of(DType dtype) {
+  if (dtype == DType::f32) return Storage::f32;
+  if (dtype == DType::i32) return Storage::i32;
+  return dtype == DType::i8 ? Storage::i8 : Storage::u8;
 }
 
 LoopNest nest_for(const Operation& operation) {
@@ -65,7 +72,7 @@ class ElementwiseTask final : public Task {
         const Extents& strides = nest_.strides[i];
         const size_t element = size_of(call.in[i].dtype());
         operands[i] = {call.in[i].bytes().data() + offset_of(index, strides) * element,
-                       strides[row_axis], strides.back() == 0, element == 1};
+                       strides[row_axis], strides.back() == 0, storage_of(call.in[i].dtype())};
       }
       std::byte* out = call.out[0].bytes().data() + top * width * size_of(call.out[0].dtype());
       kernels_.elementwise(

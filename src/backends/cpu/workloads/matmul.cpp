@@ -2,6 +2,7 @@
 
 #include "backends/cpu/epilogue_recipe.h"
 #include "backends/cpu/workloads/gemm_grid.h"
+#include "backends/cpu/workloads/matmul_batch.h"
 #include "backends/cpu/workloads/workloads.h"
 #include "core/strides.h"
 #include "whimbrel/ops/math.h"
@@ -9,28 +10,12 @@
 namespace whimbrel::cpu {
 namespace {
 
-Extents batch_of(const Extents& shape) {
-  return Extents(std::span(shape.begin(), shape.size() - std::min<size_t>(shape.size(), 2)));
+// Packs one of the right-hand matrices into its place among all.
+void pack(const Kernels& kernels, const RightSide& right, const float* all, int64_t matrix,
+          float* packed) {
+  kernels.pack(all + matrix * right.depth * right.columns, right.columns, false, right.depth,
+               right.columns, packed + matrix * packed_size(kernels, right.depth, right.columns));
 }
-
-// The right-hand matrices, and their packed form.
-struct RightSide {
-  RightSide(const Kernels& kernels, const Extents& shape)
-      : batch(batch_of(shape)),
-        depth(shape[batch.size()]),
-        columns(shape.size() == 1 ? 1 : shape.back()),
-        packed_floats(packed_size(kernels, depth, columns)) {}
-
-  void pack(const Kernels& kernels, const float* all, int64_t matrix, float* packed) const {
-    kernels.pack(all + matrix * depth * columns, columns, false, depth, columns,
-                 packed + matrix * packed_floats);
-  }
-
-  Extents batch;
-  int64_t depth;
-  int64_t columns;
-  int64_t packed_floats;  // of one matrix
-};
 
 class MatMulTask final : public Task {
  public:
@@ -39,19 +24,12 @@ class MatMulTask final : public Task {
       : kernels_(machine.kernels),
         epilogue_(epilogue),
         packed_(packed),
-        right_(kernels_, operation.in[1].shape.extents()),
-        // With one right-hand matrix, all the left-hand ones are just more rows.
-        batch_(right_.batch.product() == 1
-                   ? Extents()
-                   : broadcast(batch_of(operation.in[0].shape.extents()), right_.batch).extents()),
-        rows_(operation.out[0].shape.extents().product() / right_.columns / batch_.product()),
-        grid_(machine, rows_, right_.columns, right_.depth, batch_.product()) {
-    if (!batch_.empty()) {
-      left_strides_ = broadcast_strides(batch_of(operation.in[0].shape.extents()), batch_.size());
-      right_strides_ = broadcast_strides(right_.batch, batch_.size());
-    }
+        batch_(operation),
+        right_(batch_.right),
+        packed_floats_(packed_size(kernels_, right_.depth, right_.columns)),
+        grid_(machine, batch_.rows, right_.columns, right_.depth, batch_.size()) {
     if (packed.data == nullptr)
-      scratch_bytes = float_bytes(right_.batch.product() * right_.packed_floats);
+      scratch_bytes = float_bytes(right_.batch.product() * packed_floats_);
     overwritable = epilogue.overwritable();
   }
 
@@ -61,30 +39,27 @@ class MatMulTask final : public Task {
       const auto* right = call.in[1].data<float>();
       float* scratch = scratch_floats(call);
       call.threads.for_each(right_.batch.product(), [&](int64_t matrix, int /*thread*/) {
-        right_.pack(kernels_, right, matrix, scratch);
+        pack(kernels_, right_, right, matrix, scratch);
       });
       packed = scratch;
     }
     const Epilogue epilogue = epilogue_.bind(call, right_.columns);
     const auto* left = call.in[0].data<float>();
     auto* out = call.out[0].data<float>();
-    call.threads.for_each(batch_.product() * grid_.size(), [&](int64_t piece, int /*thread*/) {
+    call.threads.for_each(batch_.size() * grid_.size(), [&](int64_t piece, int /*thread*/) {
       const int64_t matrix = piece / grid_.size();
-      const Extents index = index_at(matrix, batch_);
-      const Gemm gemm{.a = left + offset_of(index, left_strides_) * rows_ * right_.depth,
-                      .row_extents = {1, 1, INT64_MAX, rows_},
+      const Gemm gemm{.a = left + batch_.left_of(matrix) * batch_.rows * right_.depth,
+                      .row_extents = {1, 1, INT64_MAX, batch_.rows},
                       .row_strides = {0, 0, 0, right_.depth},
                       .run_length = right_.depth,
                       .depth = right_.depth,
-                      .b = packed + offset_of(index, right_strides_) * right_.packed_floats,
+                      .b = packed + batch_.right_of(matrix) * packed_floats_,
                       .columns = right_.columns,
                       .sparse_chunk = packed_.sparse_chunk,
                       .c = out,
                       .c_stride = right_.columns,
                       .epilogue = &epilogue};
-      const Interval rows = grid_.rows(piece);
-      kernels_.gemm(gemm, {matrix * rows_ + rows.begin, matrix * rows_ + rows.end},
-                    grid_.columns(piece));
+      kernels_.gemm(gemm, batch_.rows_of(matrix, grid_.rows(piece)), grid_.columns(piece));
     });
   }
 
@@ -92,12 +67,10 @@ class MatMulTask final : public Task {
   const Kernels& kernels_;
   const EpilogueRecipe& epilogue_;
   Packed packed_;  // none if the right side changes from run to run
-  RightSide right_;
-  Extents batch_;
-  int64_t rows_;  // of one product
+  MatMulBatch batch_;
+  const RightSide& right_;
+  int64_t packed_floats_;  // of one matrix
   GemmGrid grid_;
-  Extents left_strides_;  // in matrices
-  Extents right_strides_;
 };
 
 class MatMulWorkload final : public Workload {
@@ -106,11 +79,12 @@ class MatMulWorkload final : public Workload {
       : machine_(machine), epilogue_(EpilogueRecipe::of(operation).value()) {
     const Tensor& weights = operation.in.descriptor(1).constant;
     if (!weights) return;
-    const RightSide right(machine.kernels, weights.shape());
-    const int64_t count = right.batch.product() * right.packed_floats;
+    const RightSide right(weights.shape());
+    const int64_t count =
+        right.batch.product() * packed_size(machine.kernels, right.depth, right.columns);
     float* packed = machine.allocate_weights(count);
     for (int64_t matrix = 0; matrix < right.batch.product() && weights.size() > 0; ++matrix) {
-      right.pack(machine.kernels, weights.data<float>(), matrix, packed);
+      pack(machine.kernels, right, weights.data<float>(), matrix, packed);
     }
     packed_ = {packed, machine.sparse_chunk(packed, count)};
   }

@@ -1,5 +1,7 @@
 #include "backends/cpu/workloads/conv.h"
+#include "backends/cpu/workloads/integer_product.h"
 #include "backends/cpu/workloads/workloads.h"
+#include "core/integer_range.h"
 #include "core/strides.h"
 
 namespace whimbrel::cpu {
@@ -7,7 +9,8 @@ namespace {
 
 class PoolTask final : public Task {
  public:
-  PoolTask(const Machine& machine, const Operation& operation) : kernels_(machine.kernels) {
+  PoolTask(const Machine& machine, const Operation& operation)
+      : kernels_(machine.kernels), integers_(machine.integers) {
     const Pool& pool = *operation.op.as<Pool>();
     const Geometry geometry(Window(pool), operation.in[0].shape.extents(), pool.kernel);
     job_ = {geometry.plane(), nullptr, nullptr, pool.pooling == Pooling::average,
@@ -19,6 +22,13 @@ class PoolTask final : public Task {
   }
 
   void run(const Call& call) const override {
+    if (call.in[0].dtype() != DType::f32) {
+      const uint8_t flip = ByteForm::unsigned_of(call.in[0].dtype()).flip();
+      return call.threads.for_each(lines_.size(), [&](int64_t piece, int /*thread*/) {
+        integers_.max_pool(job_.window, flip, bytes_of(call.in[0]), bytes_of(call.out[0]),
+                           lines_[piece]);
+      });
+    }
     PoolJob job = job_;
     job.input = call.in[0].data<float>();
     job.output = call.out[0].data<float>();
@@ -28,6 +38,7 @@ class PoolTask final : public Task {
 
  private:
   const Kernels& kernels_;
+  const IntegerKernels& integers_;
   PoolJob job_{};
   Partition lines_;
 };
@@ -37,7 +48,8 @@ class PoolTask final : public Task {
 std::unique_ptr<Workload> pool_workload(Machine& machine, const Operation& operation) {
   const auto* pool = operation.op.as<Pool>();
   if (pool == nullptr || pool->layout != Layout::channels_last || pool->kernel.size() > 2 ||
-      !is_ranked_f32(operation)) {
+      !(is_ranked_f32(operation) ||
+        (is_byte(operation.in[0].dtype) && operation.in[0].shape.is_ranked()))) {
     return nullptr;
   }
   return plain_workload<PoolTask>(machine, "pool");

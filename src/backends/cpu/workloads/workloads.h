@@ -12,10 +12,13 @@
 namespace whimbrel::cpu {
 
 std::unique_ptr<Workload> attention_workload(Machine& machine, const Operation& operation);
+std::unique_ptr<Workload> byte_map_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> concat_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> conv_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> elementwise_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> gather_workload(Machine& machine, const Operation& operation);
+std::unique_ptr<Workload> integer_conv_workload(Machine& machine, const Operation& operation);
+std::unique_ptr<Workload> integer_matmul_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> interpolate_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> layer_norm_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> matmul_workload(Machine& machine, const Operation& operation);
@@ -26,6 +29,12 @@ std::unique_ptr<Workload> reduce_workload(Machine& machine, const Operation& ope
 std::unique_ptr<Workload> softmax_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> strided_workload(Machine& machine, const Operation& operation);
 
+/// For an operation that `has_integer_conv_kernel`.
+std::unique_ptr<Workload> integer_depthwise_workload(Machine& machine, const Operation& operation);
+
+bool has_byte_map_kernel(const Operation& operation);
+bool has_integer_conv_kernel(const Machine& machine, const Operation& operation);
+bool has_integer_matmul_kernel(const Machine& machine, const Operation& operation);
 bool has_conv_kernel(const Operation& operation);
 bool has_elementwise_kernel(const Operation& operation);
 bool has_log_softmax_kernel(const Operation& operation);

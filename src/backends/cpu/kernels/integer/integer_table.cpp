@@ -1,0 +1,20 @@
+#include "backends/cpu/kernels/integer/words.h"
+
+WHIMBREL_BEGIN_KERNELS
+
+extern constinit const IntegerKernels integer_kernels{
+    .lanes = lanes,
+    .numbers_per_word = numbers_per_word,
+    .signed_data = signed_data,
+    .convert = convert,
+    .pack = pack,
+    .sum_columns = sum_columns,
+    .gemm = gemm,
+    .depthwise = depthwise,
+    .max_pool = max_pool,
+    .add = add,
+    .look_up = look_up,
+    .quantize = quantize,
+};
+
+WHIMBREL_END_KERNELS

@@ -1,0 +1,179 @@
+// QuantizedAdd, Lookup and DynamicQuantize.
+
+#include <algorithm>
+#include <array>
+
+#include "backends/cpu/workloads/integer_product.h"
+#include "backends/cpu/workloads/loop_nest.h"
+#include "backends/cpu/workloads/workloads.h"
+#include "core/integer_range.h"
+#include "core/strides.h"
+#include "ops/quantization/dynamic_range.h"
+#include "whimbrel/ops/quantization.h"
+
+namespace whimbrel::cpu {
+namespace {
+
+// For kernels that take about ten operations for each vector of bytes.
+Partition share_bytes(const Machine& machine, int64_t count) {
+  return share_out(machine, count, 10 * count / (4 * machine.integers.lanes), 4 * max_lanes);
+}
+
+LoopNest nest_for(const Operation& operation) {
+  const Extents shape = operation.out[0].shape.extents();
+  return {shape,
+          {broadcast_strides(operation.in[0].shape.extents(), shape.size()),
+           broadcast_strides(operation.in[1].shape.extents(), shape.size())},
+          1};
+}
+
+class AddTask final : public Task {
+ public:
+  AddTask(const Machine& machine, const Operation& operation)
+      : kernels_(machine.integers),
+        nest_(nest_for(operation)),
+        pieces_(share_bytes(machine, nest_.shape.product())) {
+    const QuantizedAdd& add = *operation.op.as<QuantizedAdd>();
+    int64_t offset = add.offset;
+    for (size_t i = 0; i < 2; ++i) {
+      const ByteForm form = ByteForm::unsigned_of(operation.in[i].dtype);
+      sum_.flips[i] = form.flip();
+      sum_.repeats[i] = nest_.strides[i].back() == 0;
+      sum_.multipliers[i] = static_cast<int32_t>(add.multipliers[i]);
+      offset -= form.number(0) * add.multipliers[i];
+    }
+    sum_.offset = static_cast<int32_t>(offset);
+    sum_.shift = static_cast<int>(add.shift);
+    sum_.narrowing = narrowing_to(add.to, 0, add.min, add.max);
+    overwritable = {0, 1};
+  }
+
+  void run(const Call& call) const override {
+    call.threads.for_each(pieces_.size(), [&](int64_t piece, int /*thread*/) {
+      const auto [first, last] = pieces_[piece];
+      Extents index = index_at(first, nest_.shape);
+      int64_t& column = index[index.size() - 1];
+      for (int64_t at = first, count = 0; at < last; at += count) {
+        count = std::min(last - at, nest_.shape.back() - column);
+        kernels_.add(sum_, bytes_of(call.in[0]) + offset_of(index, nest_.strides[0]),
+                     bytes_of(call.in[1]) + offset_of(index, nest_.strides[1]), count,
+                     bytes_of(call.out[0]) + at);
+        column += count - 1;
+        advance(index, nest_.shape);
+      }
+    });
+  }
+
+ private:
+  const IntegerKernels& kernels_;
+  LoopNest nest_;
+  Partition pieces_;
+  ByteSum sum_{};
+};
+
+class LookupTask final : public Task {
+ public:
+  LookupTask(const Machine& machine, const Operation& operation)
+      : kernels_(machine.integers),
+        flip_(ByteForm::unsigned_of(operation.in[0].dtype).flip()),
+        pieces_(share_bytes(machine, operation.out[0].shape.extents().product())) {
+    overwritable = {0};
+  }
+
+  void run(const Call& call) const override {
+    call.threads.for_each(pieces_.size(), [&](int64_t piece, int /*thread*/) {
+      const auto [first, last] = pieces_[piece];
+      kernels_.look_up(bytes_of(call.in[1]), flip_, bytes_of(call.in[0]) + first, last - first,
+                       bytes_of(call.out[0]) + first);
+    });
+  }
+
+ private:
+  const IntegerKernels& kernels_;
+  uint8_t flip_;
+  Partition pieces_;
+};
+
+// With one range for all the data, threads find the extremes of their own parts first.
+class DynamicQuantizeTask final : public Task {
+ public:
+  DynamicQuantizeTask(const Machine& machine, const Operation& operation)
+      : machine_(machine), op_(*operation.op.as<DynamicQuantize>()) {
+    const int64_t size = operation.in[0].shape.extents().product();
+    const int64_t rows = operation.out[1].shape.extents().product();
+    length_ = size / rows;
+    const int64_t operations = 10 * size / machine.kernels.lanes;
+    pieces_ = op_.by_row ? share_out(machine, rows, operations)
+                         : share_out(machine, size, operations, 4 * max_lanes);
+    scratch_bytes = pieces_.size() * sizeof(Extremes);
+  }
+
+  void run(const Call& call) const override {
+    if (op_.by_row) {
+      return call.threads.for_each(pieces_.size(), [&](int64_t piece, int /*thread*/) {
+        for (int64_t row = pieces_[piece].begin; row < pieces_[piece].end; ++row) {
+          const Interval part{row * length_, (row + 1) * length_};
+          quantize(call, part, choose(call, row, extremes(call, part)));
+        }
+      });
+    }
+    auto* found = reinterpret_cast<Extremes*>(call.scratch.bytes().data());
+    call.threads.for_each(pieces_.size(), [&](int64_t piece, int /*thread*/) {
+      found[piece] = extremes(call, pieces_[piece]);
+    });
+    const DynamicRange range = choose(call, 0, extremes(found->data(), 2 * pieces_.size()));
+    call.threads.for_each(pieces_.size(), [&](int64_t piece, int /*thread*/) {
+      quantize(call, pieces_[piece], range);
+    });
+  }
+
+ private:
+  using Extremes = std::array<float, 2>;
+
+  Extremes extremes(const float* numbers, int64_t count) const {
+    Extremes found{};
+    if (count == 0) return found;
+    machine_.kernels.reduce({Combine::min, numbers, found.data(), count, 1, 1});
+    machine_.kernels.reduce({Combine::max, numbers, &found[1], count, 1, 1});
+    return {std::min(found[0], 0.0F), std::max(found[1], 0.0F)};
+  }
+
+  Extremes extremes(const Call& call, Interval part) const {
+    return extremes(call.in[0].data<float>() + part.begin, part.end - part.begin);
+  }
+
+  DynamicRange choose(const Call& call, int64_t row, Extremes found) const {
+    const DynamicRange range(found[0], found[1], op_.symmetric);
+    call.out[1].data<float>()[row] = range.scale;
+    call.out[2].data<uint8_t>()[row] = static_cast<uint8_t>(range.zero_point);
+    return range;
+  }
+
+  void quantize(const Call& call, Interval part, const DynamicRange& range) const {
+    machine_.integers.quantize(call.in[0].data<float>() + part.begin, part.end - part.begin,
+                               range.scale, static_cast<int16_t>(range.zero_point),
+                               bytes_of(call.out[0]) + part.begin);
+  }
+
+  const Machine& machine_;
+  DynamicQuantize op_;
+  int64_t length_;
+  Partition pieces_;
+};
+
+}  // namespace
+
+bool has_byte_map_kernel(const Operation& operation) {
+  return operation.op.is<QuantizedAdd>() || operation.op.is<DynamicQuantize>() ||
+         (operation.op.is<Lookup>() && is_byte(operation.in[0].dtype) &&
+          size_of(operation.in[1].dtype) == 1);
+}
+
+std::unique_ptr<Workload> byte_map_workload(Machine& machine, const Operation& operation) {
+  if (!has_byte_map_kernel(operation)) return nullptr;
+  if (operation.op.is<QuantizedAdd>()) return plain_workload<AddTask>(machine, "integer add");
+  if (operation.op.is<Lookup>()) return plain_workload<LookupTask>(machine, "table");
+  return plain_workload<DynamicQuantizeTask>(machine, "quantize");
+}
+
+}  // namespace whimbrel::cpu

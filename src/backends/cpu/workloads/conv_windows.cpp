@@ -1,0 +1,30 @@
+#include "backends/cpu/workloads/conv_windows.h"
+
+namespace whimbrel::cpu {
+
+ConvWindows::ConvWindows(const Geometry& geometry, const Filters& filters, int64_t unit)
+    : geometry_(geometry), padded_{geometry.batch}, row_extents_{geometry.batch} {
+  for (const WindowAxis& axis : geometry.axes) {
+    padded_.push_back(axis.pad_begin + axis.input + axis.pad_end);
+    is_padded_ = is_padded_ || axis.pad_begin + axis.pad_end > 0;
+  }
+  padded_.push_back(geometry.channels);
+
+  const Extents strides = strides_of(padded_);
+  Extents kernel;
+  Extents tap_strides;
+  row_strides_.push_back(strides[0] * unit);
+  for (size_t i = 0; i < 3; ++i) {
+    const WindowAxis& axis = geometry.axes[i];
+    row_extents_.push_back(axis.output);
+    row_strides_.push_back(std::min(axis.stride, padded_[i + 1]) * strides[i + 1] * unit);
+    kernel.push_back(axis.kernel);
+    tap_strides.push_back(std::min(axis.dilation, padded_[i + 1]) * strides[i + 1] * unit);
+  }
+  kernel[2] /= taps_per_run(filters.groups, kernel[2], geometry.axes[2].dilation);
+  for_each_index(kernel, [&](const Extents& tap, int64_t /*position*/) {
+    run_offsets_.push_back(offset_of(tap, tap_strides));
+  });
+}
+
+}  // namespace whimbrel::cpu

@@ -1,0 +1,42 @@
+#pragma once
+
+// Float operators on quantised inputs, in integer operators. Each function gives no value, and adds
+// nothing, where it has no such form.
+
+#include <span>
+#include <vector>
+
+#include "core/integer_range.h"
+#include "whimbrel/quantized.h"
+
+namespace whimbrel {
+
+using QuantizedInputs = std::span<const QuantizedValue>;
+
+/// Any of the three below, as `add_quantized` describes it.
+Value integer_form(Builder& builder, const Op& op, QuantizedInputs in,
+                   const QuantizedResult& result);
+
+/// Conv and MatMul.
+Value integer_product(Builder& builder, const Op& op, QuantizedInputs in,
+                      const QuantizedResult& result);
+/// Add, Sub and Mul.
+Value integer_arithmetic(Builder& builder, const Op& op, QuantizedInputs in,
+                         const QuantizedResult& result);
+/// Averages by Pool and Reduce.
+Value integer_mean(Builder& builder, const Op& op, QuantizedInputs in,
+                   const QuantizedResult& result);
+
+/// Conv and MatMul with a result in f32.
+Value integer_product_as_floats(Builder& builder, const Op& op, QuantizedInputs in);
+
+/// The integers that the result may take.
+IntegerRange range_of(const QuantizedResult& result);
+
+bool is_bytes_per_tensor(const QuantizedValue& input);
+
+/// A constant with one axis, or none if there is one number.
+Value add_list(Builder& builder, const std::vector<double>& numbers, DType dtype);
+Value add_list(Builder& builder, const std::vector<int64_t>& numbers, DType dtype);
+
+}  // namespace whimbrel
