@@ -96,16 +96,16 @@ struct PyContext {
   Context context;
 };
 
-Graph read_source(nb::handle source) {
+Graph read_source(nb::handle source, const std::string& signature) {
   if (PyObject_CheckBuffer(source.ptr()) != 0) {
     const Tensor contents = to_datum(source, DType::u8).tensor();
     const nb::gil_scoped_release released;
-    return read(contents.bytes());
+    return read(contents.bytes(), signature);
   }
   std::filesystem::path path;
   if (!nb::try_cast(source, path)) throw nb::type_error("the model must be a path or bytes");
   const nb::gil_scoped_release released;
-  return read(path);
+  return read(path, signature);
 }
 
 // Python's passes work on a Graph object of their own, whose handles may outlive the call.
@@ -166,8 +166,9 @@ auto without_gil(const Work& work) {
   return work();
 }
 
-Graph read_prepared(nb::handle source, const std::optional<std::string>& pre) {
-  Graph graph = read_source(source);
+Graph read_prepared(nb::handle source, const std::optional<std::string>& pre,
+                    const std::string& signature) {
+  Graph graph = read_source(source, signature);
   if (pre && graph.inputs().empty()) throw Error(ErrorCode::invalid, "the model has no input");
   if (pre) graph.prepend(graph.inputs()[0].name(), parse_chain(*pre));
   return graph;
@@ -268,11 +269,11 @@ void bind_functions(nb::module_& module) {
   const auto to_graph = [](Graph graph, const Options& options) {
     return PyGraph{std::make_shared<Graph>(optimize(std::move(graph), options))};
   };
-  def_with_options<nb::handle, const std::optional<std::string>&>(
+  def_with_options<nb::handle, const std::optional<std::string>&, const std::string&>(
       module, "load",
       "Compiles a model from a path or from bytes. `pre` is a preset or a chain of transforms to "
       "put before the first input.",
-      read_prepared, to_model, "model"_a, nb::kw_only(), "pre"_a = nb::none());
+      read_prepared, to_model, "model"_a, nb::kw_only(), "pre"_a = nb::none(), "signature"_a = "");
   def_with_options<const PyGraph&>(module, "compile", "Compiles a copy of the graph.", copy,
                                    to_model, "graph"_a, nb::kw_only());
   def_with_options<const PyGraph&>(module, "optimize", "The graph as `compile` would run it.", copy,
@@ -281,8 +282,11 @@ void bind_functions(nb::module_& module) {
   const Options defaults;
   module.def(
       "read",
-      [](nb::handle source) { return PyGraph{std::make_shared<Graph>(read_source(source))}; },
-      "model"_a, "Reads a graph from a path or from bytes.");
+      [](nb::handle source, const std::string& signature) {
+        return PyGraph{std::make_shared<Graph>(read_source(source, signature))};
+      },
+      "model"_a, nb::kw_only(), "signature"_a = "",
+      "Reads a graph from a path or from bytes. `signature` chooses a TFLite model's entry point.");
   module.def("compile_workload", make_workload, "op"_a, "inputs"_a, nb::kw_only(),
              "backends"_a = defaults.backends, "threads"_a = defaults.threads,
              "A model of one operator. Each input is a Type, or the contents of a constant.");

@@ -41,7 +41,19 @@ auto text(std::string Record::* member) {
 }
 
 void bind_records(nb::module_& module) {
+  nb::class_<Quantization>(module, "Quantization",
+                           "Integers stand for (integer - zero point) * scale. Each list has one "
+                           "number, or one for each position along `axis`.")
+      .def_ro("scales", &Quantization::scales)
+      .def_ro("zero_points", &Quantization::zero_points)
+      .def_ro("axis", &Quantization::axis)
+      .def("__repr__", [](const Quantization& self) {
+        return nb::str("Quantization(scales={}, zero_points={}, axis={})")
+            .format(self.scales, self.zero_points, self.axis);
+      });
+
   nb::class_<Port>(module, "Port", "An input or output of a model.")
+      .def_ro("quantization", &Port::quantization, "None unless its integers are quantised.")
       .def_prop_ro("name", text(&Port::name))
       .def_prop_ro(
           "shape", [](const Port& port) { return to_python(port.type.shape); },

@@ -52,6 +52,7 @@ endif()
 
 add_subdirectory(backends/cpu/kernels)
 include(${PROJECT_SOURCE_DIR}/cmake/operator_table.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/schemas.cmake)
 
 add_library(whimbrel SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")

@@ -3,16 +3,19 @@
 #include <cstddef>
 #include <filesystem>
 #include <span>
+#include <string_view>
 
 #include "whimbrel/graph.h"
 
 namespace WHIMBREL_PUBLIC whimbrel {
 
-/// Reads an ONNX model. The graph does not depend on the file afterwards. All the operators that
-/// are not supported are named in one error.
-Graph read(const std::filesystem::path& path);
+/// Reads an ONNX or TFLite model, whatever the file's name. The graph does not depend on the file
+/// afterwards. All the operators that are not supported are named in one error.
+///
+/// `signature` chooses one of a TFLite model's entry points, with its names for inputs and outputs.
+Graph read(const std::filesystem::path& path, std::string_view signature = {});
 
 /// The same for a file's contents, which the graph does not keep.
-Graph read(std::span<const std::byte> contents);
+Graph read(std::span<const std::byte> contents, std::string_view signature = {});
 
 }  // namespace WHIMBREL_PUBLIC whimbrel

@@ -21,6 +21,7 @@
 #include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/boxes.h"
 #include "whimbrel/ops/control.h"
+#include "whimbrel/ops/detection_post_process.h"
 #include "whimbrel/ops/indexing.h"
 #include "whimbrel/ops/layers.h"
 #include "whimbrel/ops/loop.h"

@@ -2,6 +2,7 @@
 
 #include "ops/cases.h"
 #include "whimbrel/graph.h"
+#include "whimbrel/ops/detection_post_process.h"
 #include "whimbrel/ops/loop.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/recurrent.h"
@@ -96,6 +97,8 @@ void regions(Cases& cases, Sampler& random) {
       {RoiPool{Binning::whole_max, 2, 3}, {map, random({3, 4}, -2, 9), sizes({1, 0, 1})}},
       {PoolIndices{Pool{.kernel = {2, 3}}}, {map}},
       {NonMaxSuppression{}, {random({2, 20, 4}), random({2, 3, 20}), sizes({5}), scales({0.2F})}},
+      {DetectionPostProcess{.classes = 3},
+       {random({2, 20, 4}), random({2, 20, 4}), random({20, 4})}},
   };
 }
 

@@ -77,7 +77,7 @@ def zipped():
     [
         (b"", "the file is empty"),
         ((Path(__file__).parents[2] / "examples/demo/star.jpg").read_bytes(), "a JPEG picture"),
-        (b"\x1c\0\0\0TFL3", "a TFLite model"),
+        (b"\x1c\0\0\0TFL3", "the TFLite model is damaged"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "Git LFS pointer"),
         (zipped(), "a zip archive"),
         (b"<!DOCTYPE html><title>Not found</title>", "an HTML or XML page"),

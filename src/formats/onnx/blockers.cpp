@@ -4,18 +4,15 @@
 #include <map>
 #include <vector>
 
-#include "core/text.h"
 #include "formats/onnx/translation.h"
 
 namespace whimbrel::onnx {
 namespace {
 
-using NodesByOperator = std::map<std::string, std::vector<std::string_view>>;
-
 void find_unsupported(const NodeProto& node, NodesByOperator& found) {
   if (find_translator(node) == nullptr) {
     found[fmt::format("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type)]
-        .push_back(node.label());
+        .emplace_back(node.label());
   }
   for (const AttributeProto& attribute : node.attributes) {
     if (!attribute.graph) continue;
@@ -34,12 +31,7 @@ void Blockers::add_unsupported_operators(const GraphProto& graph) {
   NodesByOperator found;
   for (const NodeProto& node : graph.nodes) find_unsupported(node, found);
   if (found.empty()) return;
-  const auto describe = [](const auto& entry) {
-    const auto& [name, nodes] = entry;
-    return fmt::format("{} ({} node{}: \"{}\")", name, nodes.size(), nodes.size() == 1 ? "" : "s",
-                       join(nodes, "\", \""));
-  };
-  add({ErrorCode::unsupported, "unsupported operators: " + join(found, ", ", describe)});
+  add(unsupported_operators(found));
 }
 
 void Blockers::raise() const {

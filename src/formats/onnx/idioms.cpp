@@ -25,37 +25,6 @@ std::optional<std::vector<int64_t>> known_integers(Value list) {
 
 }  // namespace
 
-Value extent_of(Translation& t, Value x, int64_t axis) {
-  return t.add(ShapeOf{axis, axis == -1 ? INT64_MAX : axis + 1}, {x});
-}
-
-Value count_along(Translation& t, Value count, int64_t axis, int64_t rank) {
-  const Value limit = t.as_scalar(t.cast(count, DType::i64));
-  return laid_along(t, t.add(Range{}, {t.scalar(0, limit), limit, t.scalar(1, limit)}), axis, rank);
-}
-
-Value viewed_as(Translation& t, Value x, const std::vector<Value>& extents) {
-  return t.add(Reshape{.allow_zero = true}, {x, t.add(Concat{}, extents)});
-}
-
-Value laid_along(Translation& t, Value list, int64_t axis, int64_t rank) {
-  std::vector<int64_t> others = axes_between(0, rank);
-  std::erase(others, static_cast<int64_t>(resolve_axis(axis, rank)));
-  return others.empty() ? list : t.add(Unsqueeze{others}, {list});
-}
-
-Value swap_axes(Translation& t, Value x, int64_t a, int64_t b) {
-  if (a == b) return x;
-  std::vector<int64_t> perm = axes_between(0, known_rank(x));
-  std::swap(perm[resolve_axis(a, perm.size())], perm[resolve_axis(b, perm.size())]);
-  return std::ranges::is_sorted(perm) ? x : t.add(Transpose{perm}, {x});
-}
-
-Value as_indices(Translation& t, Value indices) {
-  require_integer(indices.type(), "indices");
-  return t.cast(indices, DType::i64);
-}
-
 Value add_with_axes(Translation& t, const WithAxes& op, std::vector<Value> inputs, Value axes,
                     Value steps) {
   const std::optional<std::vector<int64_t>> known_axes = known_integers(axes);

@@ -10,24 +10,6 @@
 
 namespace whimbrel::onnx {
 
-/// The extent of one axis, as i64[1].
-Value extent_of(Translation& t, Value x, int64_t axis);
-
-/// The integers below `count`, along `axis` of a tensor of this rank whose other extents are 1.
-Value count_along(Translation& t, Value count, int64_t axis = 0, int64_t rank = 1);
-
-/// `x` under the shape that these lists make when they are joined.
-Value viewed_as(Translation& t, Value x, const std::vector<Value>& extents);
-
-/// A list along `axis` of a tensor of this rank whose other extents are 1.
-Value laid_along(Translation& t, Value list, int64_t axis, int64_t rank);
-
-/// Exchanges two axes, which may count from the end.
-Value swap_axes(Translation& t, Value x, int64_t a, int64_t b);
-
-/// An integer input as i64.
-Value as_indices(Translation& t, Value indices);
-
 /// The operator itself where the axes and steps are constant, and otherwise a WithAxes.
 Value add_with_axes(Translation& t, const WithAxes& op, std::vector<Value> inputs, Value axes,
                     Value steps = {});

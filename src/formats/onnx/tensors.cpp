@@ -2,23 +2,18 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <charconv>
 #include <cstring>
 #include <optional>
 #include <utility>
 
 #include "core/check.h"
-#include "core/pages.h"
 #include "whimbrel/ops/indexing.h"
 
 namespace whimbrel::onnx {
 namespace {
 
 namespace fs = std::filesystem;
-using Bytes = std::span<const std::byte>;
-
-static_assert(std::endian::native == std::endian::little, "ONNX stores little-endian numbers");
 
 struct DataType {
   std::string_view name;
@@ -58,40 +53,6 @@ constexpr auto data_types = std::to_array<DataType>({
     {"float6e2m3"},
     {"float6e3m2"},
 });
-
-void expect_stored(DType dtype, const Extents& shape, size_t needed, size_t stored,
-                   std::string_view unit) {
-  require(needed == stored, "{}{} needs {} {}, but {} are stored", dtype, shape, needed, unit,
-          stored);
-}
-
-// Any byte but 0 is true in a file, but only 1 is in C++.
-Tensor with_valid_booleans(Tensor tensor) {
-  if (tensor.dtype() != DType::boolean) return tensor;
-  for (std::byte& byte : tensor.bytes()) byte = std::min(byte, std::byte{1});
-  return tensor;
-}
-
-Tensor from_bytes(DType dtype, const Extents& shape, std::span<const Bytes> parts,
-                  const MappedFile* file) {
-  constexpr size_t step = size_t{2} << 20;
-  size_t stored = 0;
-  for (const Bytes part : parts) stored += part.size();
-  expect_stored(dtype, shape, byte_size(dtype, shape), stored, "bytes");
-
-  // Rewrites and back ends replace most weights, and the heap would keep their memory.
-  constexpr size_t large = size_t{128} << 10;
-  Tensor tensor(dtype, shape, stored < large ? Buffer::allocate(stored) : allocate_pages(stored));
-  std::byte* next = tensor.bytes().data();
-  for (const Bytes part : parts) {
-    for (size_t offset = 0; offset < part.size(); offset += step) {
-      const Bytes piece = part.subspan(offset, std::min(step, part.size() - offset));
-      next = std::ranges::copy(piece, next).out;
-      if (file != nullptr) file->release(piece);
-    }
-  }
-  return with_valid_booleans(std::move(tensor));
-}
 
 // Narrower integers, and the bits of 16-bit floats, are the low bytes of each number.
 Tensor from_integers(DType dtype, const Extents& shape, const std::vector<int64_t>& integers) {
@@ -173,22 +134,6 @@ DType to_dtype(int64_t data_type) {
   if (narrow_bits(data_type) == 0) return to_stored_dtype(data_type);
   fail(ErrorCode::unsupported, "the element type {} is not supported outside quantisation",
        data_types[data_type].name);
-}
-
-Tensor unpack(DType dtype, const Extents& shape, const Tensor& packed, int64_t bits) {
-  const size_t in_byte = 8 / bits;
-  expect_stored(dtype, shape, (byte_size(dtype, shape) + in_byte - 1) / in_byte, packed.byte_size(),
-                "packed bytes");
-  Tensor result(dtype, shape);
-  const auto* from = packed.data<uint8_t>();
-  const int mask = (1 << bits) - 1;
-  const int sign = dtype == DType::i8 ? 1 << (bits - 1) : 0;
-  int64_t bit = 0;
-  for (std::byte& number : result.bytes()) {
-    number = static_cast<std::byte>(((from[bit / 8] >> bit % 8 & mask) ^ sign) - sign);
-    bit += bits;
-  }
-  return result;
 }
 
 TensorReader::TensorReader(const MappedFile& file, fs::path path)

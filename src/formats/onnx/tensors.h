@@ -8,6 +8,7 @@
 
 #include "core/file.h"
 #include "formats/onnx/proto.h"
+#include "formats/stored.h"
 #include "whimbrel/tensor.h"
 
 namespace whimbrel::onnx {
@@ -18,9 +19,6 @@ DType to_dtype(int64_t data_type);
 DType to_stored_dtype(int64_t data_type);
 /// The width of such integers, and 0 for other types.
 int64_t narrow_bits(int64_t data_type);
-
-/// An i8 or u8 tensor of numbers that share bytes, from the low bits up.
-Tensor unpack(DType dtype, const Extents& shape, const Tensor& packed, int64_t bits);
 
 /// Copies tensors out of a model and its external data. What has been copied from a file leaves
 /// memory at once, so that the weights are never held twice.

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/strides.h"
+#include "formats/formulas.h"
 #include "formats/onnx/translation.h"
 #include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/layers.h"
@@ -162,7 +163,7 @@ Expression is_infinite(Translation& t, Element x) {
 
 Expression mish(Translation& /*t*/, Element x) { return x * tanh(Softplus::formula(x)); }
 Expression softsign(Translation& /*t*/, Element x) { return x / (1 + abs(x)); }
-Expression sign(Translation& /*t*/, Element x) { return select(0 < x, 1, select(x < 0, -1, x)); }
+Expression sign(Translation& /*t*/, Element x) { return sign_of(x); }
 
 constexpr auto translators = std::to_array<Translator>({
     {"Abs", direct<Abs>},

@@ -3,6 +3,7 @@
 #include <array>
 #include <numbers>
 
+#include "formats/formulas.h"
 #include "formats/onnx/translation.h"
 #include "ops/checks.h"
 #include "whimbrel/ops/math.h"
@@ -54,27 +55,8 @@ Results modulo(Translation& t) {
   const bool of_floats = is_float(t.input(0).dtype());
   const Expression a = Expression::input(0);
   const Expression b = Expression::input(1);
-  const Expression rest = of_floats ? fmod(a, b) : a - a / b * b;
-  const Expression signs_differ = select(b < 0, 0 < rest, rest < 0);
-  // Even a zero takes the sign of the divisor.
-  const Expression kept = of_floats ? select(b < 0, -abs(rest), abs(rest)) : rest;
-  return t.add(Formula{t.flag("fmod") ? rest : select(signs_differ, rest + b, kept)},
-               {t.input(0), t.input(1)});
-}
-
-// Integers wrap, so arithmetic does the rest of the work on bits.
-
-Expression bit_and(Element a, Element b) { return a & b; }
-Expression bit_or(Element a, Element b) { return a + b - (a & b); }
-Expression bit_xor(Element a, Element b) { return a + b - 2 * (a & b); }
-Expression bit_not(Element x) { return -x - 1; }
-
-// A count that is out of range makes the power 0, and so the product and the quotient too.
-Expression shift_left(Element x, Element count) { return x * pow(2, count); }
-
-Expression shift_right(Element x, Element count) {
-  const Expression power = pow(2, count);
-  return select(x < 0, bit_not(bit_not(x) / power), x / power);
+  const auto formula = t.flag("fmod") ? remainder_of : floor_modulo;
+  return t.add(Formula{formula(a, b, of_floats)}, {t.input(0), t.input(1)});
 }
 
 template <Results (*Translate)(Translation&)>

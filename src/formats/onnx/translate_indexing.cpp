@@ -64,10 +64,6 @@ Results unique(Translation& t) {
   return results;
 }
 
-Value filled_like(Translation& t, double number, Value x) {
-  return t.add(Expand{}, {t.scalar(number, x), t.add(ShapeOf{}, {x})});
-}
-
 // The original element counts too, and a mean of integers is rounded down.
 Value scatter_mean(Translation& t, const Op& add, Value x, Value indices, Value updates) {
   const DType dtype = x.dtype();
@@ -121,18 +117,11 @@ Results tensor_scatter(Translation& t) {
 }
 
 Results reverse_sequence(Translation& t) {
-  const Value x = t.input(0);
-  const int64_t rank = known_rank(x);
   const int64_t time = t.integer("time_axis", 0);
   const int64_t batch = t.integer("batch_axis", 1);
   require((time == 0 || time == 1) && batch == 1 - time,
           "the time and batch axes must be 0 and 1, but are {} and {}", time, batch);
-  const Expression step = Expression::input(0);
-  const Expression length = Expression::input(1);
-  const Value sources = t.add(
-      Formula{select(step < length, length - 1 - step, step)},
-      {count_along(t, extent_of(t, x, time), time, rank), laid_along(t, t.input(1), batch, rank)});
-  return t.add(GatherElements{time}, {x, t.add(Expand{}, {sources, t.add(ShapeOf{}, {x})})});
+  return reverse_sequences(t, t.input(0), t.input(1), time, batch);
 }
 
 constexpr auto translators = std::to_array<Translator>({

@@ -1,21 +1,19 @@
 #include "formats/onnx/translation.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/text.h"
-#include "whimbrel/ops/math.h"
-#include "whimbrel/ops/shape.h"
 
 namespace whimbrel::onnx {
 
 using AttributeType = AttributeProto::Type;
 
 Translation::Translation(const NodeProto& node, Scope& scope)
-    : node_(node),
+    : NodeTranslation(
+          scope.graph(),
+          std::string(node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name)),
+      node_(node),
       scope_(scope),
-      name_(node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name),
-      builder_(scope.graph(), name_),
       inputs_read_(node.inputs.size()),
       attributes_read_(node.attributes.size()) {}
 
@@ -25,10 +23,7 @@ std::vector<Value> Translation::run() {
     refuse_what_is_left();
     return std::move(results.values);
   } catch (const Error& error) {
-    // The builder's errors name the node already.
-    const std::string node = fmt::format("node \"{}\"", name_);
-    if (std::string_view(error.what()).starts_with(node)) throw;
-    throw located(error, fmt::format("{} ({})", node, node_.op_type));
+    throw blamed(error, node_.op_type);
   }
 }
 
@@ -65,13 +60,7 @@ std::optional<std::vector<int64_t>> Translation::constant_integers(size_t index,
                                                                    std::string_view name) {
   const Value value = optional_input(index);
   if (!value) return std::nullopt;
-  const std::optional<std::vector<Dim>> elements = value.descriptor().integers();
-  if (!elements || !std::ranges::all_of(*elements, &Dim::is_constant)) {
-    refuse(fmt::format("an input \"{}\" that is not constant", name));
-  }
-  std::vector<int64_t> numbers(elements->size());
-  std::ranges::transform(*elements, numbers.begin(), &Dim::value);
-  return numbers;
+  return integers_in(value, name);
 }
 
 const AttributeProto* Translation::attribute(std::string_view name, AttributeType type) {
@@ -137,35 +126,6 @@ void Translation::ignore(std::string_view name) {
   for (size_t i = 0; i < node_.attributes.size(); ++i) {
     if (node_.attributes[i].name == name) attributes_read_[i] = true;
   }
-}
-
-Value Translation::cast(Value value, DType dtype) {
-  if (value.dtype() == dtype) return value;
-  if (value.dtype() == DType::string || dtype == DType::string) refuse("casting strings");
-  return add(Cast{dtype}, {value});
-}
-
-Value Translation::widened(Value value) {
-  const bool is_narrow = value.dtype() == DType::f16 || value.dtype() == DType::bf16;
-  return is_narrow ? cast(value, DType::f32) : value;
-}
-
-Value Translation::as_scalar(Value value) {
-  if (!value || value.shape() == Shape()) return value;
-  return add(Reshape{}, {value, list({})});
-}
-
-void refuse(std::string_view what) { fail(ErrorCode::unsupported, "{} is not supported", what); }
-
-int64_t known_rank(Value value) {
-  if (!value.shape().is_ranked()) refuse("an input of unknown rank");
-  return static_cast<int64_t>(value.shape().rank());
-}
-
-std::vector<int64_t> axes_between(int64_t first, int64_t last) {
-  std::vector<int64_t> axes(std::max<int64_t>(last - first, 0));
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
 }
 
 const Translator* find_translator(const NodeProto& node) {

@@ -11,13 +11,13 @@
 #include <utility>
 #include <vector>
 
-#include "core/check.h"
+#include "formats/node_translation.h"
 #include "formats/onnx/scope.h"
 #include "whimbrel/graph.h"
 
 namespace whimbrel::onnx {
 
-class Translation {
+class Translation : public NodeTranslation {
  public:
   Translation(const NodeProto& node, Scope& scope);
 
@@ -56,43 +56,13 @@ class Translation {
   /// Accepts an attribute that cannot change the result.
   void ignore(std::string_view name);
 
-  Builder& builder() { return builder_; }
-  Value add(Op op, const std::vector<Value>& inputs) { return builder_.add(std::move(op), inputs); }
-  Value scalar(double number, Value like) { return builder_.scalar(number, like.dtype()); }
-  Value list(const std::vector<int64_t>& numbers) { return builder_.integers(numbers); }
-  Value cast(Value value, DType dtype);
-  /// For results that take several steps: 16-bit floats become f32, and other types stay.
-  Value widened(Value value);
-  /// The value, which has one element, with no axes. No value stays no value.
-  Value as_scalar(Value value);
-
  private:
   void refuse_what_is_left() const;
 
   const NodeProto& node_;
   Scope& scope_;
-  std::string name_;
-  Builder builder_;
   std::vector<bool> inputs_read_;
   std::vector<bool> attributes_read_;
-};
-
-/// Refuses a valid node that we cannot express.
-[[noreturn]] void refuse(std::string_view what);
-
-/// For operators whose translation depends on the rank.
-int64_t known_rank(Value value);
-
-/// The integers [first, last).
-std::vector<int64_t> axes_between(int64_t first, int64_t last);
-
-/// What a translator makes: the node's first outputs, in order.
-struct Results {
-  Results(Value value) : values{value} {}
-  Results(std::vector<Value> values) : values(std::move(values)) {}
-  Results(Node node) : values(node.outputs().begin(), node.outputs().end()) {}
-
-  std::vector<Value> values;
 };
 
 struct Translator {

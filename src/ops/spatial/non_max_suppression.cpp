@@ -1,52 +1,21 @@
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <optional>
-#include <utility>
 
 #include "core/check.h"
 #include "ops/checks.h"
+#include "ops/spatial/suppression.h"
 #include "whimbrel/ops/regions.h"
 
 namespace whimbrel {
 namespace {
 
-// In floats throughout, so that an overlap which equals the threshold rounds as the threshold did.
-struct Box {
-  Box(const float* numbers, bool centred) {
-    for (size_t axis = 0; axis < 2; ++axis) {
-      const float a = numbers[axis];
-      const float b = numbers[axis + 2];
-      low[axis] = centred ? a - b / 2 : std::min(a, b);
-      high[axis] = centred ? a + b / 2 : std::max(a, b);
-    }
-  }
-
-  float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
-
-  float overlap(const Box& other) const {
-    float shared = 1;
-    for (size_t axis = 0; axis < 2; ++axis) {
-      shared *= std::max(
-          std::min(high[axis], other.high[axis]) - std::max(low[axis], other.low[axis]), 0.0F);
-    }
-    return shared > 0 ? shared / (area() + other.area() - shared) : 0;
-  }
-
-  std::array<float, 2> low{};
-  std::array<float, 2> high{};
-};
-
-// Boxes that pass the bar, as a heap with the best on top and the first of equals before the
-// others.
-std::vector<std::pair<float, int64_t>> candidates_of(std::span<const float> scores,
-                                                     std::optional<float> bar) {
-  std::vector<std::pair<float, int64_t>> heap;
+std::vector<Candidate> candidates_of(std::span<const float> scores, std::optional<float> bar) {
+  std::vector<Candidate> candidates;
   for (int64_t box = 0; box < std::ssize(scores); ++box) {
-    if (bar ? scores[box] > *bar : !std::isnan(scores[box])) heap.emplace_back(scores[box], -box);
+    if (bar ? scores[box] > *bar : !std::isnan(scores[box]))
+      candidates.push_back({scores[box], box});
   }
-  std::ranges::make_heap(heap);
-  return heap;
+  return candidates;
 }
 
 void check_shapes(const Shape& boxes, const Shape& scores) {
@@ -83,15 +52,11 @@ std::vector<Datum> NonMaxSuppression::compute(std::span<const Datum> in) const {
   const int64_t count = scores.shape()[2];
   std::vector<int64_t> rows;
   for (int64_t list = 0; count > 0 && list < scores.shape().product(0, 2); ++list) {
-    auto heap = candidates_of(scores.values<float>().subspan(list * count, count), bar);
-    for (std::vector<Box> taken; !heap.empty() && std::ssize(taken) < most; heap.pop_back()) {
-      std::ranges::pop_heap(heap);
-      const int64_t index = -heap.back().second;
-      const Box box(boxes.data<float>() + (list / classes * count + index) * 4, centred);
-      if (std::ranges::any_of(taken,
-                              [&](const Box& other) { return box.overlap(other) > allowed; }))
-        continue;
-      taken.push_back(box);
+    const auto box_at = [&](int64_t index) {
+      return Box(boxes.data<float>() + (list / classes * count + index) * 4, centred);
+    };
+    const std::span own = scores.values<float>().subspan(list * count, count);
+    for (const auto& [score, index] : suppress(candidates_of(own, bar), most, allowed, box_at)) {
       rows.insert(rows.end(), {list / classes, list % classes, index});
     }
   }

@@ -1,0 +1,151 @@
+// Convolutions and matrix products.
+
+#include <array>
+
+#include "formats/tflite/products.h"
+#include "ops/spatial/conv_transpose.h"
+#include "whimbrel/ops/shape.h"
+
+namespace whimbrel::tflite {
+namespace {
+
+QuantizedValue required_operand(Translation& t, size_t index) {
+  return {t.input(index), t.operand(index).quantization};
+}
+
+template <class Options>
+Conv planar_conv(const Options& options) {
+  return {.strides = {options.stride_h(), options.stride_w()},
+          .dilations = {options.dilation_h(), options.dilation_w()},
+          .padding = padding_of(options.padding()),
+          .layout = Layout::channels_last};
+}
+
+// Files do not state the groups. They follow from the channels of the data and of a filter.
+Value convolve(Translation& t, Conv op, const std::vector<int64_t>& perm, Activation activation) {
+  const Product product{.data = required_operand(t, 0),
+                        .weights = rearranged(t, t.operand(1), perm),
+                        .activation = activation};
+  if (known_rank(product.data.value) == std::ssize(perm)) {
+    const Dim groups = product.data.value.shape().back() / product.weights.value.shape()[1];
+    if (groups.is_constant() && groups.value() > 1) op.groups = groups.value();
+  }
+  return add_product(t, op, product);
+}
+
+Results conv(Translation& t) {
+  const auto& options = t.options<schema::ConvOptions>();
+  return convolve(t, planar_conv(options), {0, 3, 1, 2}, options.activation());
+}
+
+Results depthwise_conv(Translation& t) {
+  const auto& options = t.options<schema::DepthwiseOptions>();
+  return convolve(t, planar_conv(options), {3, 0, 1, 2}, options.activation());
+}
+
+template <class Layer>
+Layer solid_layer(const schema::Conv3DOptions& options) {
+  return {.strides = {options.stride_d(), options.stride_h(), options.stride_w()},
+          .dilations = {options.dilation_d(), options.dilation_h(), options.dilation_w()},
+          .padding = padding_of(options.padding()),
+          .layout = Layout::channels_last};
+}
+
+Results conv_3d(Translation& t) {
+  const auto& options = t.options<schema::Conv3DOptions>();
+  return convolve(t, solid_layer<Conv>(options), {4, 3, 0, 1, 2}, options.activation());
+}
+
+// The shape of the output is an input. Where its extents vary, they must be the usual ones.
+void set_output_shape(ConvTranspose& op, const Product& product, Value wanted) {
+  const Shape& data = product.data.value.shape();
+  const Shape& weights = product.weights.value.shape();
+  const std::optional<std::vector<Dim>> dims = wanted.descriptor().integers();
+  require(dims && dims->size() == weights.rank() && data.rank() == weights.rank(),
+          "the data {} and the shape of the output must have {} axes", data, weights.rank());
+  const Shape spatial = std::vector(dims->begin() + 1, dims->end() - 1);
+  if (spatial.is_static()) {
+    const Extents extents = spatial.extents();
+    op.output_shape = {extents.begin(), extents.end()};
+    op.padding = Padding::same_upper;
+    return;
+  }
+  for (size_t axis = 0; axis < spatial.rank(); ++axis) {
+    if (SpreadAxis(op, axis, data[axis + 1], weights[axis + 2]).output != spatial[axis]) {
+      refuse("an output shape that does not follow from the input's");
+    }
+  }
+}
+
+// Inputs: the output's shape, weights, data and a bias.
+Value spread(Translation& t, ConvTranspose op, const std::vector<int64_t>& perm,
+             Activation activation) {
+  const Product product{.data = required_operand(t, 2),
+                        .weights = rearranged(t, t.operand(1), perm),
+                        .bias_input = 3,
+                        .activation = activation};
+  set_output_shape(op, product, t.input(0));
+  return add_product(t, op, product);
+}
+
+Results transpose_conv(Translation& t) {
+  const auto& options = t.options<schema::TransposeConvOptions>();
+  const ConvTranspose op{.strides = {options.stride_h(), options.stride_w()},
+                         .padding = padding_of(options.padding()),
+                         .layout = Layout::channels_last};
+  return spread(t, op, {3, 0, 1, 2}, options.activation());
+}
+
+Results transpose_conv_3d(Translation& t) {
+  const auto& options = t.options<schema::Conv3DOptions>();
+  return spread(t, solid_layer<ConvTranspose>(options), {4, 3, 0, 1, 2}, options.activation());
+}
+
+// Unless its axes are kept, the data is cut into rows as long as those of the weights.
+Results fully_connected(Translation& t) {
+  const auto& options = t.options<schema::FullyConnectedOptions>();
+  if (options.has_shuffled_weights()) refuse("a shuffled layout of weights");
+  Product product{.data = required_operand(t, 0),
+                  .weights = rearranged(t, t.operand(1), {1, 0}),
+                  .activation = options.activation(),
+                  .symmetric = !options.asymmetric_inputs()};
+  Value& x = product.data.value;
+  const Value weights = product.weights.value;
+  const bool has_rows = x.shape().rank() == 2 && x.shape()[1] == weights.shape()[0];
+  if (!options.keep_dims() && !has_rows) {
+    const std::string name = x.name();
+    x = viewed_as(t, x, {t.list({-1}), extent_of(t, weights, 0)});
+    t.builder().graph().set_name(x, name);
+  }
+  return add_product(t, MatMul{}, product);
+}
+
+Results batch_matmul(Translation& t) {
+  const auto& options = t.options<schema::BatchMatMulOptions>();
+  const auto matrices = [&](size_t index, bool are_transposed) {
+    std::vector<int64_t> perm = axes_between(0, known_rank(t.input(index)));
+    require(perm.size() >= 2, "input {} must have at least two axes", index);
+    std::swap(perm.back(), perm[perm.size() - 2]);
+    return are_transposed ? rearranged(t, t.operand(index), perm) : t.operand(index);
+  };
+  return add_product(t, MatMul{},
+                     {.data = matrices(0, options.transpose_a()),
+                      .weights = matrices(1, options.transpose_b()),
+                      .symmetric = !options.asymmetric_inputs()});
+}
+
+constexpr auto translators = std::to_array<Translator>({
+    {"BATCH_MATMUL", batch_matmul},
+    {"CONV_2D", conv},
+    {"CONV_3D", conv_3d},
+    {"CONV_3D_TRANSPOSE", transpose_conv_3d},
+    {"DEPTHWISE_CONV_2D", depthwise_conv},
+    {"FULLY_CONNECTED", fully_connected},
+    {"TRANSPOSE_CONV", transpose_conv},
+});
+
+}  // namespace
+
+std::span<const Translator> products_translators() { return translators; }
+
+}  // namespace whimbrel::tflite
