@@ -19,6 +19,7 @@ void bind_types(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_executor(nb::module_& module);
 
 /// Its values, nodes and edges share the graph, and so keep it alive.
 struct PyGraph {
@@ -40,6 +41,9 @@ nb::object to_python(const Shape& shape);
 
 /// A copy of an array, list or number, which takes the type `expected`.
 Tensor to_constant(nb::handle value, DType expected = DType::f32);
+
+/// From a transform, a function, a chain's text or path, or a list of these, which may nest.
+std::vector<Op> to_transforms(nb::handle given);
 
 /// From a callable or None, and back. The callable gets a copy of the tensor, which it may keep;
 /// what it writes there is copied back.

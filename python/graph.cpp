@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -190,10 +191,17 @@ void bind_graph(nb::module_& module) {
           "input"_a, "output"_a, "initial"_a)
       .def(
           "prepend",
-          [](Self self, const std::string& input, const std::vector<Op>& transforms) {
-            self.graph->prepend(input, transforms);
+          [](Self self, const std::string& input, nb::handle transforms,
+             const std::map<std::string, std::string>& bindings) {
+            self.graph->prepend(input, to_transforms(transforms), bindings);
           },
-          "input"_a, "transforms"_a)
+          "input"_a, "transforms"_a, "bindings"_a = nb::dict())
+      .def(
+          "append",
+          [](Self self, const std::vector<std::string>& outputs, nb::handle transforms) {
+            self.graph->append(outputs, to_transforms(transforms));
+          },
+          "outputs"_a, "transforms"_a)
       .def_prop_ro("inputs", [](Self self) { return wrap_all(self, self.graph->inputs()); })
       .def_prop_ro("outputs",
                    [](Self self) {

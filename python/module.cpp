@@ -106,4 +106,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_graph(module);
   bind_records(module);
   bind_model(module);
+  bind_executor(module);
 }

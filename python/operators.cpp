@@ -91,6 +91,13 @@ struct FromPython {
   Field::Content operator()(const T& /*kind*/) const {
     return nb::cast<T>(value);
   }
+  // One number stands for a list of one.
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  Field::Content operator()(const std::vector<T>& /*kind*/) const {
+    T number{};
+    return nb::try_cast(value, number) ? std::vector{number} : nb::cast<std::vector<T>>(value);
+  }
   Field::Content operator()(DType /*kind*/) const { return to_dtype(value); }
   Field::Content operator()(const std::vector<Dim>& /*kind*/) const {
     std::vector<Dim> dims;
@@ -105,7 +112,7 @@ struct FromPython {
   }
 };
 
-Op with_attributes(Op op, const nb::kwargs& attributes) {
+Op with_attributes(Op op, const nb::dict& attributes) {
   for (const auto [key, value] : attributes) {
     const auto name = nb::cast<std::string>(key);
     const FieldList fields = op.fields();
@@ -121,6 +128,26 @@ Op with_attributes(Op op, const nb::kwargs& attributes) {
     }
   }
   return op;
+}
+
+// Arguments are the attributes in order, or else a path if the operator is built from a file.
+Op with_arguments(Op op, const nb::args& arguments, const nb::kwargs& named) {
+  const auto refuse = [&](const std::string& reason) {
+    throw Error(ErrorCode::invalid, std::string(op.name()) + ": " + reason);
+  };
+  size_t next = 0;
+  if (op.is_built_from_file() && arguments.size() > 0) {
+    op = op.from_file(nb::str(arguments[next++]).c_str());
+  }
+  nb::dict in_order;
+  for (const Field& field : op.fields()) {
+    if (next == arguments.size()) break;
+    const nb::str name = to_str(field.name);
+    if (named.contains(name)) refuse(std::string(field.name) + " is given twice");
+    in_order[name] = arguments[next++];
+  }
+  if (next < arguments.size()) refuse("expected at most " + std::to_string(next) + " arguments");
+  return with_attributes(with_attributes(op, in_order), named);
 }
 
 nb::dict attributes_of(const Op& op) {
@@ -154,7 +181,7 @@ void bind_operators(nb::module_& module) {
       .def_prop_ro("name", [](const Op& op) { return to_str(op.name()); })
       .def_prop_ro("attributes", attributes_of)
       .def_prop_ro("choices", choices_of, "The names that each enumerated attribute takes.")
-      .def("__call__", with_attributes, "A copy with these attributes changed.")
+      .def("__call__", with_arguments, "A copy with these attributes, in order or by name.")
       .def("__repr__", [](const Op& op) { return to_str(to_string(op)); });
   module.def("operators", operators, "One of each built-in operator, with default attributes.");
   module.def("custom_op", make_custom, "name"_a, "infer"_a, "evaluate"_a, "outputs"_a = 1,

@@ -4,12 +4,13 @@
 >>> outputs = model.run({"input": Path("photo.jpg").read_bytes()})
 """
 
-from whimbrel import ops
+from whimbrel import audio, ops, text, transforms, vision
 from whimbrel._core import (
     Binding,
     Context,
     Edge,
     Error,
+    Executor,
     Expression,
     Graph,
     Model,
@@ -41,6 +42,7 @@ __all__ = [
     "Context",
     "Edge",
     "Error",
+    "Executor",
     "Expression",
     "Graph",
     "Model",
@@ -54,6 +56,7 @@ __all__ = [
     "Value",
     "WorkloadInfo",
     "__version__",
+    "audio",
     "compile",
     "compile_workload",
     "custom_op",
@@ -62,8 +65,11 @@ __all__ = [
     "optimize",
     "pass_names",
     "read",
+    "text",
+    "transforms",
     "validate_count",
     "validate_dtype",
     "validate_element_count",
     "validate_rank",
+    "vision",
 ]

@@ -3,16 +3,8 @@
 >>> ops.Conv(strides=[2, 2], layout="channels_last")
 """
 
-from whimbrel._core import Op, operators
+from whimbrel._topics import Topic
 
-_TABLE = {op.name: op for op in operators()}
-
-
-def __getattr__(name: str) -> Op:
-    if name not in _TABLE:
-        raise AttributeError(f"there is no operator {name!r}")
-    return _TABLE[name]
-
-
-def __dir__() -> list[str]:
-    return list(_TABLE)
+_TOPIC = Topic("")
+__getattr__ = _TOPIC.find
+__dir__ = _TOPIC.names

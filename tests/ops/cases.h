@@ -49,6 +49,8 @@ void composed_cases(Cases& cases, Sampler& random);
 void box_cases(Cases& cases, Sampler& random);
 /// Searching, scattering, signals and sequences.
 std::vector<Topic> tensor_topics();
+/// Transforms that are not of pictures, sound or text.
+std::vector<Topic> transform_topics();
 /// The others.
 std::vector<Topic> general_topics();
 

@@ -194,12 +194,13 @@ INSTANTIATE_TEST_SUITE_P(Kernels, Table, testing::ValuesIn(kernel_topics()), nam
 INSTANTIATE_TEST_SUITE_P(Integers, Table, testing::ValuesIn(integer_topics()), name_of);
 INSTANTIATE_TEST_SUITE_P(Layers, Table, testing::ValuesIn(layer_topics()), name_of);
 INSTANTIATE_TEST_SUITE_P(Tensors, Table, testing::ValuesIn(tensor_topics()), name_of);
+INSTANTIATE_TEST_SUITE_P(Transforms, Table, testing::ValuesIn(transform_topics()), name_of);
 INSTANTIATE_TEST_SUITE_P(General, Table, testing::ValuesIn(general_topics()), name_of);
 
 TEST(TableOfCases, CoversEveryOperator) {
   std::set<std::string_view> covered;
-  for (const std::vector<Topic>& topics :
-       {kernel_topics(), integer_topics(), layer_topics(), tensor_topics(), general_topics()}) {
+  for (const std::vector<Topic>& topics : {kernel_topics(), integer_topics(), layer_topics(),
+                                           tensor_topics(), transform_topics(), general_topics()}) {
     for (const Topic& topic : topics) {
       for (const Case& c : cases_of(topic)) covered.insert(c.op.name());
     }

@@ -10,7 +10,7 @@ LAYERS = ["core", "graph", "ops", "formats", "passes", "backends", "runtime"]
 PUBLIC = {
     "core": "accessor buffer datum dim dtype error export extents quantization tensor type version",
     "graph": "expression field graph op op_holder specialize validate value",
-    "ops": "operators quantized",
+    "ops": "compose operators quantized",
     "formats": "chain npy read",
     "runtime": "model whimbrel",
 }

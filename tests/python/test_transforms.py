@@ -97,8 +97,7 @@ def test_other_inputs_learn_the_batch_size():
     [
         ("", "empty step"),
         ("decode | blur 3", '"blur 3".*center_crop'),
-        ("decode 1", "no arguments"),
-        ("decode | resize", "shorter side"),
+        ("decode | to_tensor 1", "no arguments"),
         ("decode | resize 2.5", "whole number"),
         ("decode | resize 0", "not positive"),
         ("decode | resize 8 8 | to_tensor", r"give f32\[3,8,8\].*takes f32\[n,3,4,4\]"),

@@ -1,0 +1,148 @@
+// Executor, and lists of transforms as Python writes them.
+
+#include "whimbrel/executor.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "whimbrel/chain.h"
+#include "whimbrel/error.h"
+
+using namespace nanobind::literals;
+
+namespace whimbrel::python {
+namespace {
+
+// The function gets a copy, and its result is copied: it could keep either, and write into it.
+Op function_of(nb::handle callable, std::optional<Type> gives) {
+  const auto body = [function = share(callable)](const Tensor& tensor) {
+    const nb::gil_scoped_acquire gil;
+    return to_constant((*function)(to_python(Datum(tensor.clone()))), tensor.dtype());
+  };
+  return transforms::Function(body, std::move(gives));
+}
+
+// A Python float is an f32, and an int an i64.
+Datum datum_of(nb::handle value) {
+  return to_datum(value, nb::isinstance<nb::int_>(value) ? DType::i64 : DType::f32);
+}
+
+Row row_of(nb::handle values, const nb::dict& named = nb::dict()) {
+  Row row;
+  for (const nb::handle value : values) row.emplace_back(std::string(), datum_of(value));
+  for (const auto [name, value] : named)
+    row.emplace_back(nb::cast<std::string>(name), datum_of(value));
+  return row;
+}
+
+// From a dict, a tuple or one value.
+Row row_of_item(nb::handle item) {
+  if (nb::isinstance<nb::dict>(item)) return row_of(nb::tuple(), nb::borrow<nb::dict>(item));
+  return row_of(nb::isinstance<nb::tuple>(item) ? nb::borrow(item) : nb::make_tuple(item));
+}
+
+nb::dict dict_of(const Row& row) {
+  nb::dict columns;
+  for (const auto& [name, datum] : row) columns[to_str(name)] = to_python(datum);
+  return columns;
+}
+
+auto released(const auto& work) {
+  const nb::gil_scoped_release no_gil;
+  return work();
+}
+
+nb::object one(const Executor& self, nb::handle input) {
+  const Datum datum = datum_of(input);
+  return to_python(Datum(released([&] { return self.one(datum); })));
+}
+
+// Rows give dicts, and single values give arrays.
+nb::list batch(const Executor& self, const nb::iterable& items) {
+  std::vector<Row> rows;
+  bool has_rows = false;
+  for (const nb::handle item : items) {
+    rows.push_back(row_of_item(item));
+    has_rows = has_rows || nb::isinstance<nb::tuple>(item) || nb::isinstance<nb::dict>(item);
+  }
+  nb::list results;
+  if (has_rows) {
+    for (const Row& row : released([&] { return self.batch(rows); })) results.append(dict_of(row));
+    return results;
+  }
+  std::vector<Tensor> tensors;
+  tensors.reserve(rows.size());
+  for (const Row& row : rows) tensors.push_back(row[0].datum.tensor());
+  for (const Tensor& tensor : released([&] { return self.batch(tensors); })) {
+    results.append(to_python(Datum(tensor)));
+  }
+  return results;
+}
+
+template <class Self>
+nb::dict row(Self self, const nb::args& values, const nb::kwargs& named) {
+  const Row inputs = row_of(values, named);
+  return dict_of(released([&] { return self.row(inputs); }));
+}
+
+}  // namespace
+
+std::vector<Op> to_transforms(nb::handle given) {
+  if (nb::isinstance<Op>(given)) return {nb::cast<Op>(given)};
+  if (nb::isinstance<nb::str>(given) || nb::hasattr(given, "__fspath__")) {
+    return parse_chain(nb::str(given).c_str());
+  }
+  if (PyCallable_Check(given.ptr()) != 0) return {function_of(given, {})};
+  if (!nb::isinstance<nb::list>(given) && !nb::isinstance<nb::tuple>(given)) {
+    throw Error(ErrorCode::invalid,
+                std::string("expected a transform, a function, a chain or a list, but found ") +
+                    nb::inst_name(given).c_str());
+  }
+  std::vector<Op> transforms;
+  for (const nb::handle part : given) {
+    for (Op& transform : to_transforms(part)) transforms.push_back(std::move(transform));
+  }
+  return transforms;
+}
+
+void bind_executor(nb::module_& module) {
+  module.def("Compose", to_transforms, "transforms"_a,
+             "A flat list of the transforms in a list, a chain's text, a preset or a file.");
+  module.def("Function", function_of, "function"_a, "gives"_a = nb::none(),
+             "A transform from a function of one array. Its result has the Type `gives`, or else "
+             "the element type and rank of its argument.");
+
+  nb::class_<Executor> executor(module, "Executor", "Applies transforms. Threads may share it.");
+  nb::class_<Executor::Stream>(executor, "Stream", "One clip, a chunk at a time.")
+      .def("row", row<Executor::Stream&>, "The results that this chunk completes.")
+      .def(
+          "flush",
+          [](Executor::Stream& self) { return dict_of(released([&] { return self.flush(); })); },
+          "The results that are left at the end of the clip.");
+  executor
+      .def(nb::new_([](nb::handle transforms, const std::string& device, int index, int threads) {
+             Options options = Executor::options_for(device, index);
+             options.threads = threads;
+             return Executor(to_transforms(transforms), std::move(options));
+           }),
+           "transforms"_a, "device"_a = "cpu", "index"_a = 0, nb::kw_only(), "threads"_a = 0)
+      .def("__call__", one, "input"_a)
+      .def("one", one, "input"_a, "From one array, bytes or string to one array.")
+      .def("row", row<const Executor&>, "From the values of one item to a dict of its results.")
+      .def("batch", batch, "items"_a,
+           "Does the items in parallel. Tuples and dicts are rows, and give dicts.")
+      .def_static(
+          "run",
+          [](const std::vector<Executor>& executors, nb::handle item) {
+            const Row inputs = row_of_item(item);
+            return dict_of(released([&] { return Executor::run(executors, inputs); }));
+          },
+          "executors"_a, "inputs"_a, "Gives each executor the row of the one before.")
+      .def("stream", &Executor::stream)
+      .def("release_device_memory", &Executor::release_device_memory)
+      .def_prop_ro("transforms", [](const Executor& self) { return self.transforms(); });
+}
+
+}  // namespace whimbrel::python

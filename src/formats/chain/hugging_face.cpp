@@ -1,0 +1,186 @@
+#include "formats/chain/hugging_face.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "core/file.h"
+#include "core/text.h"
+
+namespace whimbrel {
+namespace {
+
+using Json = nlohmann::json;
+
+// What a class of image processors does where its file is silent.
+struct Family {
+  std::string_view name;
+  bool size_is_square;  // if it is given as one number; otherwise that is the shorter side
+  int resample;         // in Pillow's numbering
+  bool crops;
+};
+
+constexpr std::array families{
+    Family{"ViT", true, 2, false},         Family{"Beit", true, 3, false},
+    Family{"DeiT", true, 3, true},         Family{"Siglip", true, 3, false},
+    Family{"Blip", true, 3, false},        Family{"Segformer", true, 2, false},
+    Family{"CLIP", false, 3, true},        Family{"Bit", false, 3, true},
+    Family{"ConvNext", false, 3, false},   Family{"MobileNetV1", false, 2, true},
+    Family{"MobileNetV2", false, 2, true}, Family{"Detr", false, 2, false},
+};
+
+class Config {
+ public:
+  explicit Config(Json json) : json_(std::move(json)) {}
+
+  std::string chain() const {
+    const std::string name = family();
+    if (name == "Whisper") return whisper();
+    if (name == "Wav2Vec2") return wav2vec2();
+    const auto* known = std::ranges::find(families, name, &Family::name);
+    if (known == families.end()) {
+      fail(ErrorCode::unsupported,
+           "the processor \"{}\" is not known, so write a chain. Whisper, Wav2Vec2, {} are", name,
+           join(families, ", ", std::mem_fn(&Family::name)));
+    }
+    return picture(*known);
+  }
+
+ private:
+  bool has(const char* key) const { return json_.contains(key) && !json_[key].is_null(); }
+
+  template <class T>
+  T get(const char* key) const {
+    require(has(key), "\"{}\" is missing", key);
+    try {
+      return json_[key].get<T>();
+    } catch (const Json::type_error&) {
+      fail("\"{}\" cannot be {}", key, json_[key].dump());
+    }
+  }
+
+  template <class T>
+  T get(const char* key, T otherwise) const {
+    return has(key) ? get<T>(key) : otherwise;
+  }
+
+  // "ViT" for a ViTImageProcessor. The first files did not name their class.
+  std::string family() const {
+    const auto name = get("image_processor_type", get<std::string>("feature_extractor_type", ""));
+    if (name.empty() && has("image_mean")) return "ViT";
+    if (name.empty() && has("sampling_rate") && get("feature_size", 0) == 1) return "Wav2Vec2";
+    require(!name.empty(), "expected a preprocessor_config.json or a tokenizer.json");
+    return name.substr(0, std::min(name.find("ImageProcessor"), name.find("FeatureExtractor")));
+  }
+
+  std::string whisper() const {
+    for (const auto& [key, value] : {std::pair{"sampling_rate", 16000},
+                                     {"n_fft", 400},
+                                     {"hop_length", 160},
+                                     {"chunk_length", 30}}) {
+      if (get(key, value) == value) continue;
+      fail(ErrorCode::unsupported, "Whisper's \"{}\" is {}, not {}", key, value, get(key, value));
+    }
+    return fmt::format("audio.decode | mix_down | resample 16000 | whisper_log_mel bands={}",
+                       get("feature_size", 80));
+  }
+
+  std::string wav2vec2() const {
+    return fmt::format("audio.decode | mix_down | resample {}{}", get("sampling_rate", 16000),
+                       get("do_normalize", true) ? " | layer_norm epsilon=1e-7" : "");
+  }
+
+  std::string picture(const Family& family) const {
+    refuse_other_steps();
+    std::string chain = "vision.decode";
+    if (get("do_resize", true)) chain += resize(family);
+    if (get("do_center_crop", family.crops)) {
+      chain += fmt::format(" | center_crop {} round_down", join(sides("crop_size"), ","));
+    }
+    constexpr double usual_factor = 1.0 / 255;
+    const double factor = get("do_rescale", true) ? get("rescale_factor", usual_factor) : 1;
+    chain +=
+        factor == usual_factor ? " | to_tensor" : fmt::format(" | rescale {} | hwc_to_chw", factor);
+    if (!get("do_normalize", true)) return chain;
+    return chain + fmt::format(" | normalize {} {}", numbers("image_mean"), numbers("image_std"));
+  }
+
+  void refuse_other_steps() const {
+    // Those past the first row concern labels, or batches.
+    static const std::set<std::string> known{
+        "do_resize",        "do_center_crop",         "do_rescale",
+        "do_normalize",     "do_convert_rgb",  //
+        "do_reduce_labels", "do_convert_annotations", "do_pad"};
+    for (const auto& [key, value] : json_.items()) {
+      const bool is_step = key.starts_with("do_") || key == "pad_size";
+      if (!is_step || known.contains(key) || value.is_null() || value == false) continue;
+      fail(ErrorCode::unsupported, "\"{}\" is not supported, so write a chain", key);
+    }
+  }
+
+  std::string resize(const Family& family) const {
+    constexpr std::array filters{"nearest", "", "bilinear", "bicubic", "area"};
+    const auto resample = static_cast<size_t>(get("resample", family.resample));
+    if (resample >= filters.size() || resample == 1) {
+      fail(ErrorCode::unsupported, "the filter {} of \"resample\" is not supported", resample);
+    }
+    const std::string filter = filters[resample];
+    std::vector<int64_t> size = sides("size");
+    if (json_["size"].is_number() && family.size_is_square) size.push_back(size[0]);
+
+    constexpr int64_t least_uncropped = 384;
+    if (family.name == "ConvNext" && size.size() == 1 && size[0] < least_uncropped) {
+      const auto wider =
+          static_cast<int64_t>(static_cast<double>(size[0]) / get("crop_pct", 0.875));
+      return fmt::format(" | resize {} {} | center_crop {} round_down", wider, filter, size[0]);
+    }
+    if (family.name == "ConvNext" && size.size() == 1) size.push_back(size[0]);
+    const int64_t longest = json_["size"].is_object()
+                                ? Config(json_["size"]).get<int64_t>("longest_edge", 0)
+                                : get<int64_t>("max_size", 0);
+    return fmt::format(" | resize {} {}{}", join(size, ","), filter,
+                       longest > 0 ? fmt::format(" max_size={}", longest) : "");
+  }
+
+  // One number, or a height and a width.
+  std::vector<int64_t> sides(const char* key) const {
+    const Json size = get<Json>(key);
+    if (size.is_array()) return get<std::vector<int64_t>>(key);
+    if (!size.is_object()) return {get<int64_t>(key)};
+    const Config entries(size);
+    if (entries.has("shortest_edge")) return {entries.get<int64_t>("shortest_edge")};
+    return {entries.get<int64_t>("height"), entries.get<int64_t>("width")};
+  }
+
+  std::string numbers(const char* key) const {
+    return join(
+        get<Json>(key).is_array() ? get<std::vector<double>>(key) : std::vector{get<double>(key)},
+        ",");
+  }
+
+  Json json_;
+};
+
+}  // namespace
+
+std::optional<std::string> chain_of_preprocessor(const std::string& path) {
+  const MappedFile file(path);
+  const std::string_view text(reinterpret_cast<const char*>(file.bytes().data()),
+                              file.bytes().size());
+  // A tokeniser's megabytes are parsed once, by the tokeniser.
+  if (text.find("\"pre_tokenizer\"") != text.npos) return std::nullopt;
+  try {
+    // Nothing that is read lies deep, and copying what does could overflow the stack.
+    const auto is_shallow = [](int depth, Json::parse_event_t, const Json&) { return depth < 4; };
+    Json json = Json::parse(text, is_shallow);
+    require(json.is_object(), "expected a JSON object");
+    return Config(std::move(json)).chain();
+  } catch (const Json::exception& error) {
+    fail("the file is not JSON in UTF-8: {}", error.what());
+  }
+}
+
+}  // namespace whimbrel

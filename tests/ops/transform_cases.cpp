@@ -1,0 +1,39 @@
+// Generic transforms, those that follow a model, and what joins them to it.
+
+#include "ops/cases.h"
+#include "whimbrel/ops/chaining.h"
+#include "whimbrel/ops/transforms.h"
+
+namespace whimbrel::test {
+namespace {
+
+void generic_cases(Cases& cases, Sampler& random) {
+  const Tensor integers = random({9}, 0, 4, DType::i64);
+  cases.push_back({transforms::OneHot{5, 0.1}, {integers}});
+  cases.push_back({transforms::Slice{.starts = {1, -1}, .steps = {2, -1}}, {random({5, 7})}});
+  cases.push_back({transforms::Concatenate{0, {1}, {2, 3}}, {integers, integers}});
+  cases.push_back({transforms::PadEnd{{3, -1, 21}, 0.5}, {random({2, 3, 19})}});
+  cases.push_back({transforms::Fill{3}, {integers}});
+  cases.push_back({transforms::Mask{transforms::Relation::not_equal, 2}, {integers}});
+  cases.push_back({transforms::Mask{transforms::Relation::greater, 0, DType::f32}, {random({37})}});
+  cases.push_back({transforms::Duplicate{}, {integers}});
+  cases.push_back({transforms::Unique{}, {integers}});
+  cases.push_back({transforms::Stack{}, {Sequence{random({2, 3}), random({2, 3})}}});
+  cases.push_back({NameExtents{2, {Dim::symbol("n"), Dim::symbol("n")}}, {integers, integers}});
+  cases.push_back({IsSet{}, {Tensor::scalar(true)}});
+}
+
+void after_model_cases(Cases& cases, Sampler& random) {
+  cases.push_back({transforms::TopK{3}, {random({2, 37})}});
+  cases.push_back({transforms::MeanPool{}, {random({2, 5, 37})}});
+  cases.push_back({transforms::MeanPool{}, {random({2, 5, 37}), random({2, 5}, 0, 2, DType::i64)}});
+  cases.push_back({transforms::L2Normalize{}, {random({3, 37})}});
+}
+
+}  // namespace
+
+std::vector<Topic> transform_topics() {
+  return {{"generic", generic_cases}, {"after_model", after_model_cases}};
+}
+
+}  // namespace whimbrel::test
