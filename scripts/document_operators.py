@@ -40,7 +40,7 @@ Nor is the domain `ai.onnx.ml`, or the training operators.
 - Axes and steps may be inputs of the model, but constant ones run faster.
 - A model with random operators has state, so it runs on a context. Each context draws the same
   series, with new numbers in each run and in each round of a loop.
-- ImageDecoder reads JPEG and PNG, and turns pictures upright. Any other file is an error.
+- ImageDecoder reads JPEG, PNG, WebP and BMP, and turns pictures upright. Any other file is an error.
 - Integers of 4 and 2 bits serve as quantised weights, zero points and results of QuantizeLinear.
   Each takes a byte, also as an output of the model. An input or a Cast cannot have such a type.
 - MatMulNBits takes constant weights of 2, 4 or 8 bits, which become floats when the model is

@@ -27,6 +27,7 @@ bool fold_pad_into_conv(Graph& graph);
 bool fold_pad_into_pool(Graph& graph);
 bool remove_broadcasts(Graph& graph);
 bool fold_scale_into_conv(Graph& graph);
+bool fuse_pictures(Graph& graph);
 
 /// Gives what may stand for the node's one output, or no value. It adds nodes only if it gives one.
 using NodeRewrite = std::function<Value(Builder&, Node)>;

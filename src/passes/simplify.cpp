@@ -34,6 +34,9 @@ constexpr auto rewrites = std::to_array<Rewrite>({
     {"fold_pad_into_pool", fold_pad_into_pool},
     {"fold_scale_into_conv", fold_scale_into_conv},
     {"remove_broadcasts", remove_broadcasts},
+#ifdef WHIMBREL_VISION
+    {"fuse_pictures", fuse_pictures},
+#endif
 });
 
 // One rewrite can make work for an earlier one. Real models settle in three or four rounds, and the

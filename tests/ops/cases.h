@@ -51,6 +51,8 @@ void box_cases(Cases& cases, Sampler& random);
 std::vector<Topic> tensor_topics();
 /// Transforms that are not of pictures, sound or text.
 std::vector<Topic> transform_topics();
+/// Transforms of pictures. They are among the general ones.
+std::vector<Topic> vision_topics();
 /// The others.
 std::vector<Topic> general_topics();
 

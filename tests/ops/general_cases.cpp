@@ -3,7 +3,6 @@
 #include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/control.h"
 #include "whimbrel/ops/shape.h"
-#include "whimbrel/ops/vision.h"
 
 namespace whimbrel::test {
 namespace {
@@ -88,38 +87,11 @@ void control(Cases& cases, Sampler& random) {
   };
 }
 
-#ifdef WHIMBREL_VISION
-void pictures(Cases& cases, Sampler& random) {
-  using namespace vision;
-  const std::vector<uint8_t> png_of_3_by_2{
-      0x89, 0x50, 0x4e, 0x47, 0x0d, 0x0a, 0x1a, 0x0a, 0x00, 0x00, 0x00, 0x0d, 0x49, 0x48, 0x44,
-      0x52, 0x00, 0x00, 0x00, 0x03, 0x00, 0x00, 0x00, 0x02, 0x08, 0x02, 0x00, 0x00, 0x00, 0x12,
-      0x16, 0xf1, 0x4d, 0x00, 0x00, 0x00, 0x1d, 0x49, 0x44, 0x41, 0x54, 0x78, 0x9c, 0x63, 0x60,
-      0xd0, 0x08, 0xa8, 0x58, 0x70, 0xe2, 0x83, 0x84, 0x03, 0x43, 0x54, 0xd3, 0xaa, 0x4b, 0xbf,
-      0x94, 0xbc, 0x8a, 0x66, 0x01, 0x00, 0x4c, 0xa6, 0x08, 0x6b, 0x09, 0x4d, 0xb4, 0x3d, 0x00,
-      0x00, 0x00, 0x00, 0x49, 0x45, 0x4e, 0x44, 0xae, 0x42, 0x60, 0x82};
-  const auto picture = [&](const Extents& shape) { return random(shape, 0, 256, DType::u8); };
-  cases = {
-      {Decode{}, {Tensor::of(png_of_3_by_2)}},
-      {Resize(17), {picture({45, 61, 3})}},
-      {Resize(33, 5, Interpolation::bicubic), {picture({7, 70, 1})}},
-      {Resize(3, 19), {picture({1, 1, 4})}},
-      {CenterCrop(5), {picture({8, 11, 3})}},
-      {CenterCrop(9, 4), {picture({6, 7, 2})}},
-      {ToTensor{}, {picture({13, 19, 3})}},
-      {Normalize{{0.4, 0.5, 0.6}, {0.2, 0.3, 0.1}}, {random({2, 3, 5, 7})}},
-      {Normalize{{0.5}, {2}}, {random({1, 5, 7})}},
-  };
-}
-#endif
-
 }  // namespace
 
 std::vector<Topic> general_topics() {
   std::vector<Topic> topics{{"Shape", shapes}, {"Movement", movement}, {"Control", control}};
-#ifdef WHIMBREL_VISION
-  topics.push_back({"Vision", pictures});
-#endif
+  for (const Topic& topic : vision_topics()) topics.push_back(topic);
   return topics;
 }
 

@@ -2,12 +2,7 @@
 
 #ifdef WHIMBREL_VISION
 
-#include <algorithm>
-#include <span>
-
 #include <gmock/gmock.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "support/tensors.h"
 #include "whimbrel/whimbrel.h"
@@ -17,30 +12,6 @@ namespace {
 
 using testing::HasSubstr;
 using namespace vision;
-
-// A picture that ends where touching memory is a fault.
-Tensor guarded_picture(const Extents& shape) {
-  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  const size_t size = (shape.product() / page + 2) * page;
-  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  const std::shared_ptr<void> owner(start, [size](void* memory) { munmap(memory, size); });
-  auto* guard = static_cast<uint8_t*>(start) + size - page;
-  EXPECT_EQ(mprotect(guard, page, PROT_NONE), 0);
-  return Tensor::borrow(DType::u8, shape, guard - shape.product(), owner);
-}
-
-TEST(Vision, TransformsFillTheirOutputAndStayInsideTheirTensors) {
-  for (int64_t channels = 1; channels <= 4; ++channels) {
-    Tensor in = guarded_picture({41, 35, channels});
-    std::ranges::fill(in.values<uint8_t>(), 77);
-    for (const Op& op : std::vector<Op>{Resize(13), Resize(1, 300), Resize(50), CenterCrop(41, 35),
-                                        Resize(5, 37, Interpolation::bicubic)}) {
-      Tensor out = guarded_picture(evaluate(op, {in})[0].shape());
-      op.evaluate({&in, 1}, {&out, 1});
-      EXPECT_EQ(std::ranges::count(out.values<uint8_t>(), 77), out.size()) << to_string(op);
-    }
-  }
-}
 
 Graph pairs_of_rows() {
   Graph graph;

@@ -87,7 +87,7 @@ def test_a_bad_file_does_not_stop_the_rest(cli, tmp_path):
     (tmp_path / "cut.jpg").write_bytes(STAR.read_bytes()[:900])
     files = ["cut.jpg", "missing.jpg", LABELS, ".", STAR]
     done = cli("run", SHAPES, *files, "--labels", LABELS, "--json", status=1)
-    causes = ["truncated", "No such file", "JPEG or PNG", "directory"]
+    causes = ["truncated", "No such file", "JPEG, PNG", "directory"]
     for file, cause, line in zip(files[:-1], causes, done.stderr.splitlines(), strict=True):
         assert line.startswith(f"whimbrel: {file}: ") and cause in line
     *bad, good = json.loads(done.stdout)

@@ -105,7 +105,7 @@ def test_bytes_after_the_end_are_ignored(decode, format):
 
 @pytest.mark.parametrize(("file", "cause"), [(b"", "empty"), (b"GIF89a\1\0", "GIF89a")])
 def test_foreign_files_are_refused(decode, file, cause):
-    with pytest.raises(wb.Error, match=f"JPEG or PNG.*{cause}"):
+    with pytest.raises(wb.Error, match=f"JPEG, PNG, WebP or BMP.*{cause}"):
         decode(file)
 
 
@@ -119,7 +119,7 @@ def test_files_past_a_limit_are_refused(decode):
     whole = scans[1][:7] + b"\0" + scans[1][8:]  # with every bit of its coefficients: it may repeat
     for file in [
         jpeg[:size] + struct.pack(">HH", 60000, 60000) + jpeg[size + 4 :],
-        b"\xff\xda".join([scans[0], *[whole] * 200]),
+        b"\xff\xda".join([scans[0], *[whole] * 200]) + b"\xff\xd9",
         png[:8] + header + png[33:],
         png[:33] + text + png[33:],
     ]:

@@ -7,6 +7,7 @@
 #include "backends/cpu/epilogue_recipe.h"
 #include "backends/cpu/isa.h"
 #include "backends/cpu/machine.h"
+#include "backends/cpu/workloads/pictures.h"
 #include "backends/cpu/workloads/workloads.h"
 #include "backends/reference/reference.h"
 #include "passes/backend_passes.h"
@@ -23,8 +24,8 @@ constexpr std::array tuned{
     attention_workload,   byte_map_workload,   concat_workload,       conv_workload,
     elementwise_workload, gather_workload,     integer_conv_workload, integer_matmul_workload,
     interpolate_workload, layer_norm_workload, matmul_workload,       pad_workload,
-    pool_workload,        recurrence_workload, reduce_workload,       softmax_workload,
-    strided_workload,
+    picture_workload,     pool_workload,       recurrence_workload,   reduce_workload,
+    softmax_workload,     strided_workload,
 };
 
 bool has_integer_product(const Machine& machine, const Operation& operation) {
@@ -55,6 +56,7 @@ class CpuBackend final : public Backend {
     if (has_log_softmax_kernel(operation)) return std::nullopt;
     if (has_byte_map_kernel(operation) || has_integer_product(machine_, operation))
       return std::nullopt;
+    if (is_tuned_picture_transform(operation.op)) return std::nullopt;
     return ReferenceBackend().refusal(operation);
   }
 
@@ -71,7 +73,9 @@ class CpuBackend final : public Backend {
         {"fold_constants", fold_constants},  // decompositions bring arithmetic on weights
         {"pack_attention", on_own_nodes(pack_attention)},
         {"lower_conv_transpose", on_own_nodes(lower_conv_transpose)},
+        {"tabulate_levels", on_own_nodes(tabulate_picture_levels)},
         {"channels_last", on_own_nodes(use_channels_last)},
+        {"fuse_picture_kernels", on_own_nodes(fuse_picture_kernels)},
         {"fuse_epilogues", on_own_nodes(fuse_epilogues, accepts_fusion)},
         {"fuse_chains", on_own_nodes(fuse_chains, accepts_fusion)},
         {"fuse_epilogues", on_own_nodes(fuse_epilogues, accepts_fusion)},

@@ -62,12 +62,8 @@ Results decode_image([[maybe_unused]] Translation& t) {
   const size_t format = t.choice("pixel_format", {"RGB", "BGR", "Grayscale"});
   const Value picture = t.add(vision::Decode{}, {t.input(0)});
   if (format == 0) return picture;
-  if (format == 1) return t.add(Gather{2}, {picture, t.list({2, 1, 0})});
-  // The luma of ITU-R BT.601, in fixed point.
-  const auto channel = [](size_t index) { return cast(Expression::input(index), DType::i32); };
-  const Expression luma = channel(0) * 19595 + channel(1) * 38470 + channel(2) * 7471;
-  const Results channels = t.builder().add_node(Split{2, 3}, {picture});
-  return t.add(Formula{cast((luma + 32768) / 65536, DType::u8)}, channels.values);
+  const vision::Color color = format == 1 ? vision::Color::bgr : vision::Color::gray;
+  return t.add(vision::ConvertColor{color}, {picture});
 #else
   refuse("decoding pictures in a build without WHIMBREL_VISION");
 #endif

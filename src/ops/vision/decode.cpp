@@ -1,58 +1,71 @@
-#include <algorithm>
-#include <cstring>
 #include <string_view>
 
 #include "core/text.h"
-#include "ops/vision/picture.h"
-#include "whimbrel/ops/vision.h"
+#include "ops/vision/codecs.h"
+#include "ops/vision/framing.h"
+#include "whimbrel/ops/vision_codecs.h"
 
 namespace whimbrel::vision {
 namespace {
 
-StoredPicture decode(std::span<const uint8_t> file) {
-  require(!file.empty(), "expected a JPEG or PNG picture, but the file is empty");
-  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
-  if (text.starts_with("\xff\xd8\xff")) return decode_jpeg(file);
-  if (text.starts_with("\x89PNG")) return decode_png(file);
+struct Codec {
+  Header (*header)(File);
+  Part (*decode)(File, const Request&);
+};
+
+Codec codec_of(File file) {
+  constexpr std::string_view expected = "expected a JPEG, PNG, WebP or BMP picture";
+  require(!file.empty(), "{}, but the file is empty", expected);
+  const std::string_view start = as_text(file).substr(0, 12);
+  if (start.starts_with("\xff\xd8\xff")) return {jpeg_header, decode_jpeg};
+  if (start.starts_with("\x89PNG")) return {png_header, decode_png};
+  if (start.starts_with("RIFF") && start.ends_with("WEBP")) return {webp_header, decode_webp};
+  if (start.starts_with("BM")) return {bmp_header, decode_bmp};
   const auto show = [](char c) { return c >= ' ' && c <= '~' ? c : '.'; };
-  fail("expected a JPEG or PNG picture, but the file begins with \"{}\"",
-       join(text.substr(0, 12), "", show));
+  fail("{}, but the file begins with \"{}\"", expected, join(start, "", show));
 }
 
-Tensor upright(const StoredPicture& stored) {
-  if (stored.orientation == 1) return stored.pixels;
-  const bool transposed = stored.orientation >= 5;
-  const int turn = (stored.orientation - 1) % 4;
-  const int64_t height = stored.pixels.shape()[transposed ? 1 : 0];
-  const int64_t width = stored.pixels.shape()[transposed ? 0 : 1];
-
-  // Where the top left pixel is stored, and how far from it its neighbours are.
-  const auto* corner = stored.pixels.data<uint8_t>();
-  int64_t right = transposed ? 3 * height : 3;
-  int64_t down = transposed ? 3 : 3 * width;
-  if (turn == 1 || turn == 2) {
-    corner += (width - 1) * right;
-    right = -right;
-  }
-  if (turn == 2 || turn == 3) {
-    corner += (height - 1) * down;
-    down = -down;
+// A file, seen as the upright picture.
+class Picture {
+ public:
+  Picture(const Datum& bytes, bool upright)
+      : file_(bytes.tensor().values<uint8_t>()),
+        codec_(codec_of(file_)),
+        header_(codec_.header(file_)) {
+    check_size(header_.size.height, header_.size.width);
+    if (!upright) header_.orientation = {};
   }
 
-  Tensor result(DType::u8, {height, width, 3});
-  auto* to = result.data<uint8_t>();
-  constexpr int64_t strip = 64;  // the stored rows that a transposed strip reads stay in the cache
-  for (int64_t left = 0; left < width; left += strip) {
-    for (int64_t y = 0; y < height; ++y) {
-      for (int64_t x = left; x < std::min(left + strip, width); ++x) {
-        std::memcpy(to + 3 * (y * width + x), corner + y * down + x * right, 3);
-      }
-    }
+  Size size() const { return header_.orientation.upright(header_.size); }
+
+  Part decode(const Request& request) const {
+    const Orientation& orientation = header_.orientation;
+    Part part =
+        codec_.decode(file_, {orientation.to_stored(request.box, header_.size), request.reduction});
+    if (orientation.is_upright()) return part;
+    const Source stored = source_of(part.pixels);
+    const int64_t step = part.reduction;
+    const Box box = orientation.to_upright(
+        {part.top, part.left, stored.height * step, stored.width * step}, header_.size);
+    Tensor pixels(DType::u8, {box.height / step, box.width / step, 3});
+    orientation.apply(stored, target_of(pixels));
+    return {pixels, box.top, box.left, step};
   }
-  return result;
-}
+
+ private:
+  File file_;
+  Codec codec_;
+  Header header_;
+};
 
 }  // namespace
+
+Source checked_source(const Op& encoder, const Tensor& picture) {
+  const Descriptor descriptor{Type::of(picture)};
+  const Descriptor* const inputs[] = {&descriptor};
+  encoder.infer(Inputs(inputs));
+  return source_of(picture);
+}
 
 Type Decode::infer(const Inputs& in) {
   require(in[0].is_tensor() && in[0].dtype == DType::u8 && in[0].rank() == 1,
@@ -60,8 +73,35 @@ Type Decode::infer(const Inputs& in) {
   return {DType::u8, {Dim::unknown(), Dim::unknown(), 3}};
 }
 
-std::vector<Datum> Decode::compute(std::span<const Datum> in) {
-  return {upright(decode(in[0].tensor().values<uint8_t>()))};
+std::vector<Datum> Decode::compute(std::span<const Datum> in) const {
+  const Picture picture(in[0], upright);
+  return {picture.decode({{0, 0, picture.size().height, picture.size().width}}).pixels};
+}
+
+std::vector<Type> DecodePart::infer(const Inputs& in) const {
+  require(reader.is<Reframe>(), "the reader must be a Reframe");
+  check_reframe(*reader.as<Reframe>(), 3);
+  return {Decode::infer(in), {DType::i64, {placement_length}}};
+}
+
+std::vector<Datum> DecodePart::compute(std::span<const Datum> in) const {
+  const Picture picture(in[0], upright);
+  const Size size = picture.size();
+  const Framing framing(*reader.as<Reframe>(), size);
+  const int64_t reduction = scaled ? framing.greatest_reduction() : 1;
+  const Part part = picture.decode({framing.needed(reduction), reduction});
+  return {part.pixels,
+          Tensor::of<int64_t>({size.height, size.width, part.top, part.left, part.reduction})};
+}
+
+Type PictureSize::infer(const Inputs& in) {
+  Decode::infer(in);
+  return {DType::i64, {2}};
+}
+
+std::vector<Datum> PictureSize::compute(std::span<const Datum> in) const {
+  const Size size = Picture(in[0], upright).size();
+  return {Tensor::of<int64_t>({size.height, size.width})};
 }
 
 }  // namespace whimbrel::vision

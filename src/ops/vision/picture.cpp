@@ -1,21 +1,43 @@
 #include "ops/vision/picture.h"
 
-#include <memory>
+#include <algorithm>
+#include <cstring>
 
-#include <libexif/exif-data.h>
-
-#include "core/check.h"
-#include "whimbrel/ops/vision.h"
+#include "core/text.h"
 
 namespace whimbrel::vision {
 
-void check_picture(const Type& type) {
-  require(type.is_tensor() && type.dtype == DType::u8 && type.rank() == 3,
+Type any_picture() { return {DType::u8, {Dim::unknown(), Dim::unknown(), Dim::unknown()}}; }
+
+Type any_file() { return {DType::u8, {Dim::unknown()}}; }
+
+Source source_of(const Tensor& picture) {
+  const Extents& shape = picture.shape();
+  return {picture.data<uint8_t>(), shape[0], shape[1], shape[2]};
+}
+
+Target target_of(Tensor& pictures, int64_t index) {
+  const Extents& shape = pictures.shape();
+  const size_t first = shape.size() - 3;
+  return {pictures.data<uint8_t>() + index * shape.product(first), shape[first], shape[first + 1],
+          shape[first + 2]};
+}
+
+void check_pictures(const Type& type) {
+  require(type.is_tensor() && type.dtype == DType::u8 && type.rank() >= 3,
           "expected a picture, u8[height,width,channels], but found {}", type);
-  const Dim& channels = type.shape[2];
+  const Dim& channels = type.shape.back();
   require(!channels.is_constant() || channels.value() <= max_channels,
           "expected at most {} channels on the last axis, but found {}", max_channels, type);
-  require(type.shape.product() != 0, "the picture {} is empty", type);
+  require(type.shape.product(type.rank() - 3) != 0, "the picture {} is empty", type);
+}
+
+void check_picture(const Type& type) {
+  check_pictures(type);
+  require(type.rank() == 3, "expected one picture, u8[height,width,channels], but found {}", type);
+  if (type.shape[0].is_constant() && type.shape[1].is_constant()) {
+    check_size(type.shape[0].value(), type.shape[1].value());
+  }
 }
 
 void check_size(int64_t height, int64_t width) {
@@ -26,14 +48,36 @@ void check_size(int64_t height, int64_t width) {
   }
 }
 
-int exif_orientation(std::span<const uint8_t> block) {
-  const std::unique_ptr<ExifData, decltype(&exif_data_unref)> data(
-      exif_data_new_from_data(block.data(), block.size()), exif_data_unref);
-  if (!data) return 1;
-  const ExifEntry* entry = exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
-  if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) return 1;
-  const int orientation = exif_get_short(entry->data, exif_data_get_byte_order(data.get()));
-  return orientation >= 1 && orientation <= 8 ? orientation : 1;
+Size size_of(std::span<const int64_t> size) {
+  require(size.size() == 1 || size.size() == 2, "expected one or two sizes, but found {}",
+          size.size());
+  check_size(size.front(), size.back());
+  return {size.front(), size.back()};
+}
+
+void check_fill(std::span<const int64_t> fill, const Dim& channels) {
+  const int64_t count = std::ssize(fill);
+  require(count == 1 || (count > 1 && count <= max_channels && may_equal(count, channels)),
+          "expected one level to fill with, or one for each channel, but found {} for {} channels",
+          count, channels);
+  require(std::ranges::all_of(fill, [](int64_t level) { return level >= 0 && level <= 255; }),
+          "the fill {} is not from 0 to 255", join(fill, ","));
+}
+
+Levels levels_of(std::span<const int64_t> fill) {
+  Levels levels{};
+  for (size_t c = 0; c < levels.size() && !fill.empty(); ++c) levels[c] = fill[c % fill.size()];
+  return levels;
+}
+
+void fill_pixels(const Target& target, const Levels& levels) {
+  if (target.height <= 0 || target.width <= 0) return;
+  for (int64_t x = 0; x < target.width; ++x) {
+    for (int64_t c = 0; c < target.channels; ++c) target.at(0, x)[c] = levels[c];
+  }
+  for (int64_t y = 1; y < target.height; ++y) {
+    std::memcpy(target.at(y, 0), target.data, target.width * target.channels);
+  }
 }
 
 }  // namespace whimbrel::vision

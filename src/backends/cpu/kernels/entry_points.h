@@ -38,4 +38,6 @@ void pick(const Pick& picking);
 void transpose(const float* in, int64_t in_stride, int64_t rows, int64_t columns, float* out,
                int64_t out_stride);
 
+extern const PictureKernels picture_kernels;
+
 WHIMBREL_END_KERNELS

@@ -237,6 +237,8 @@ struct Pick {
   int64_t count;
 };
 
+struct PictureKernels;
+
 struct Kernels {
   int lanes;
   /// The register tile of the product. B is packed in panels of `panel_width` columns.
@@ -276,6 +278,8 @@ struct Kernels {
   /// out[column * out_stride + row] = in[row * in_stride + column]
   void (*transpose)(const float* in, int64_t in_stride, int64_t rows, int64_t columns, float* out,
                     int64_t out_stride);
+
+  const PictureKernels* pictures;
 };
 
 }  // namespace whimbrel::cpu

@@ -24,6 +24,7 @@ extern constinit const Kernels kernels{
     .move = move,
     .pick = pick,
     .transpose = transpose,
+    .pictures = &picture_kernels,
 };
 
 WHIMBREL_END_KERNELS
