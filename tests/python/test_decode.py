@@ -3,16 +3,18 @@ import struct
 import zlib
 
 import numpy as np
+import onnx
 import pytest
 import whimbrel as wb
+from onnx import helper
 from PIL import Image, ImageOps
-from small_models import encode, noise, unary
+from small_models import encode, model_of, noise, port
+from whimbrel import vision
 
 
 @pytest.fixture(scope="module")
 def decode():
-    model = wb.load(unary("Identity", "u1", ["h", "w", 3]), pre="decode")
-    return lambda file: model.run({"x": file})["y"]
+    return wb.Executor([vision.Decode()])
 
 
 def pillow(file):
@@ -27,6 +29,11 @@ def assert_like_pillow(decode, file, levels=0):
     ours, theirs = decode(file), pillow(file)
     assert ours.shape == theirs.shape
     assert np.abs(ours.astype(int) - theirs).max() <= levels
+
+
+def exif_of(orientation, order="<"):
+    tiff = struct.pack(f"{order}HIHHHIHHI", 42, 8, 1, 0x112, 3, 1, orientation, 0, 0)
+    return b"Exif\0\0" + (b"II" if order == "<" else b"MM") + tiff
 
 
 def png_chunk(kind, data):
@@ -51,15 +58,133 @@ def test_ycck_jpeg(decode):
     assert not np.array_equal(decode(ycck), decode(cmyk))
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP"])
 @pytest.mark.parametrize("order", ["<", ">"])
 @pytest.mark.parametrize("orientation", range(10))
 def test_pictures_come_upright(decode, format, order, orientation):
-    tiff = struct.pack(f"{order}HIHHHIHHI", 42, 8, 1, 0x112, 3, 1, orientation, 0, 0)
-    exif = b"Exif\0\0" + (b"II" if order == "<" else b"MM") + tiff
-    file = encode(noise(70, 131, 3), format, exif=exif)
-    assert decode(file).shape[0] == (131 if 5 <= orientation <= 8 else 70)
+    file = encode(noise(70, 131, 3), format, exif=exif_of(orientation, order))
+    size = (131, 70) if 5 <= orientation <= 8 else (70, 131)
+    assert decode(file).shape[:2] == size == tuple(wb.Executor([vision.PictureSize()])(file))
     assert_like_pillow(decode, file)
+    np.testing.assert_array_equal(
+        wb.Executor([vision.Decode(), vision.Crop(30, 41, 9, 20)])(file), pillow(file)[30:39, 41:61]
+    )
+    assert wb.Executor([vision.Decode(upright=False)])(file).shape == (70, 131, 3)
+
+
+def random_geometry(random, height, width):
+    top, left = int(random.integers(height)), int(random.integers(width))
+    crop = vision.Crop(
+        top, left, *map(int, random.integers(1, [height - top + 1, width - left + 1]))
+    )
+    resize = vision.Resize(
+        [int(n) for n in random.integers(6, 70, 2)],
+        str(random.choice(["bilinear", "bicubic", "nearest", "area"])),
+        str(random.choice(["pillow", "opencv"])),
+    )
+    middle = vision.CenterCrop(int(random.integers(1, 50)))
+    chains = [[crop], [middle], [crop, resize], [resize, middle], [crop, resize, middle]]
+    chains += [
+        [resize, vision.Crop(3, 2, 3, 4)],
+        [vision.ConvertColor("bgr"), resize, vision.Pad(2)],
+    ]
+    return chains[random.integers(len(chains))]
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+def test_fusing_changes_no_pixel(decode, mode):
+    random = np.random.default_rng(len(mode))
+    for seed in range(100):
+        size = tuple(random.integers(1, 200, 2))
+        file = encode(
+            Image.frombytes(mode, size, noise(*size, len(mode), seed=seed).tobytes()),
+            "JPEG",
+            exif=exif_of(1 + seed % 8),
+            subsampling=seed % 3,
+            progressive=seed % 5 == 0,
+            restart_marker_blocks=seed % 7 if seed % 2 else 0,
+        )
+        expected = decode(file)
+        chain = random_geometry(random, *expected.shape[:2])
+        for step in chain:
+            expected = wb.Executor([step], device="reference")(expected)
+        result = wb.Executor([vision.Decode(), *chain])(file)
+        np.testing.assert_array_equal(result, expected, err_msg=f"{seed}: {chain}")
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("side", [20, 45, 90])
+def test_scaled_decoding_stays_close_and_in_place(orientation, side):
+    smooth = Image.fromarray(noise(9, 12, 3)).resize((301, 203), Image.Resampling.BICUBIC)
+    file = encode(smooth, "JPEG", quality=95, exif=exif_of(orientation))
+    geometry = [vision.Resize(side), vision.CenterCrop(side - 4)]
+    exact, scaled = (wb.Executor([vision.Decode(s), *geometry])(file) for s in (False, True))
+    assert 0 < np.abs(exact.astype(int) - scaled).mean() < 60 / side
+
+
+def test_scaled_decoding_never_enlarges_and_needs_a_resize(decode):
+    file = encode(noise(99, 140, 3), "JPEG")
+    np.testing.assert_array_equal(wb.Executor([vision.Decode(scaled=True)])(file), decode(file))
+    exact, scaled = (
+        wb.Executor([vision.Decode(s), vision.Resize(50)])(file) for s in (False, True)
+    )
+    np.testing.assert_array_equal(scaled, exact)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+@pytest.mark.parametrize("lossless", [False, True])
+def test_webp(decode, mode, lossless):
+    assert_like_pillow(decode, encode(noise(19, 23, len(mode)), "WEBP", lossless=lossless))
+
+
+def test_an_animation_is_refused(decode):
+    more = [Image.fromarray(noise(8, 8, 3, seed=1))]
+    with pytest.raises(wb.Error, match="animation"):
+        decode(encode(noise(8, 8, 3), "WEBP", save_all=True, append_images=more))
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "P", "RGB", "RGBA"])
+def test_bmp(decode, mode):
+    file = encode(Image.fromarray(noise(9, 13, 4)).convert(mode), "BMP")
+    assert_like_pillow(decode, file)
+    assert_like_pillow(decode, file[:22] + struct.pack("<i", -9) + file[26:])  # from the top down
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_png_encoding_loses_nothing(channels):
+    picture = noise(17, 23, channels)
+    file = wb.Executor([vision.EncodePng()])(picture).tobytes()
+    np.testing.assert_array_equal(np.atleast_3d(Image.open(io.BytesIO(file))), picture)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("quality", [30, 95])
+def test_jpeg_encoding_is_pillows(channels, quality):
+    picture = noise(150, 203, channels)
+    file = wb.Executor([vision.EncodeJpeg(quality)])(picture).tobytes()
+    expected = pillow(encode(picture.squeeze(), "JPEG", quality=quality))
+    np.testing.assert_array_equal(pillow(file), expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "cause"), [((4, 4, 4), "one channel or three"), ((1, 70000, 3), "65500 pixels")]
+)
+def test_what_a_jpeg_cannot_hold_is_refused(shape, cause):
+    with pytest.raises(wb.Error, match=cause):
+        wb.Executor([vision.EncodeJpeg()])(noise(*shape))
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "BMP"])
+def test_onnx_image_decoder(format):
+    file = encode(noise(9, 13, 3), format)
+    rgb = pillow(file)
+    grey = np.atleast_3d(Image.fromarray(rgb).convert("L"))
+    for pixel_format, expected in {"RGB": rgb, "BGR": rgb[..., ::-1], "Grayscale": grey}.items():
+        node = helper.make_node("ImageDecoder", ["x"], ["y"], pixel_format=pixel_format)
+        model = onnx.load_from_string(model_of([node], [port("x", "u1", ["n"])], [port("y", "u1")]))
+        model.opset_import[0].version = 20
+        result = wb.load(model.SerializeToString()).run({"x": file})["y"]
+        np.testing.assert_array_equal(result, expected)
 
 
 @pytest.mark.parametrize("mode", ["1", "L", "LA", "RGB", "RGBA"])
@@ -82,13 +207,17 @@ def test_sixteen_bits_are_scaled(decode):
 
 
 @pytest.mark.parametrize(
-    ("format", "options"), [("JPEG", {}), ("JPEG", {"progressive": True}), ("PNG", {})]
+    ("format", "options"),
+    [("JPEG", {}), ("JPEG", {"progressive": True}), ("PNG", {}), ("WEBP", {}), ("BMP", {})],
 )
 def test_truncation_is_an_error_and_nothing_is_printed(decode, capfd, format, options):
     file = encode(noise(24, 24, 3), format, **options)
-    for length in range(4, len(file) - 4):  # PNG's last four bytes are a constant
-        with pytest.raises(wb.Error, match="truncated"):
-            decode(file[:length])
+    corner = wb.Executor([vision.Decode(), vision.Crop(0, 0, 2, 2)])
+    first = 12 if format == "WEBP" else 4  # with less, it could be any file
+    for length in range(first, len(file) - 4):  # PNG's last four bytes are a constant
+        for executor in (decode, corner):
+            with pytest.raises(wb.Error, match="truncated"):
+                executor(file[:length])
     assert capfd.readouterr() == ("", "")
 
 
@@ -98,7 +227,22 @@ def test_a_jpeg_with_its_middle_missing_is_an_error(decode):
         decode(file[:1000] + b"\xff\xd9")
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "BMP"])
+def test_damage_gives_a_picture_or_an_error(decode, capfd, format):
+    random = np.random.default_rng(0)
+    file = np.frombuffer(encode(noise(24, 24, 3), format), "u1")
+    refused = 0
+    for _ in range(300):
+        damaged = file.copy()
+        damaged[random.integers(0, random.choice([60, file.size]), 2)] = random.integers(0, 256, 2)
+        try:
+            assert decode(damaged).shape[2] == 3
+        except wb.Error:
+            refused += 1
+    assert refused > 0 and capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "BMP"])
 def test_bytes_after_the_end_are_ignored(decode, format):
     assert_like_pillow(decode, encode(noise(8, 8, 3), format) + b"a phone's video")
 
@@ -115,6 +259,7 @@ def test_files_past_a_limit_are_refused(decode):
     png = encode(noise(8, 8), "PNG")
     header = png_chunk(b"IHDR", struct.pack(">II", 60000, 60000) + png[24:29])
     text = png_chunk(b"zTXt", b"key\0\0" + zlib.compress(b"a" * (70 << 20), 1))
+    bmp = encode(noise(8, 8), "BMP")
     scans = jpeg.split(b"\xff\xda")
     whole = scans[1][:7] + b"\0" + scans[1][8:]  # with every bit of its coefficients: it may repeat
     for file in [
@@ -122,6 +267,7 @@ def test_files_past_a_limit_are_refused(decode):
         b"\xff\xda".join([scans[0], *[whole] * 200]) + b"\xff\xd9",
         png[:8] + header + png[33:],
         png[:33] + text + png[33:],
+        bmp[:18] + struct.pack("<ii", 60000, 60000) + bmp[26:],
     ]:
         with pytest.raises(wb.Error, match="past the limit") as caught:
             decode(file)
@@ -130,7 +276,9 @@ def test_files_past_a_limit_are_refused(decode):
 
 def test_the_corpus(decode, corpus):
     files = [
-        file for name in ("exif", "jpeg", "photos") for file in (corpus / "images" / name).iterdir()
+        file
+        for name in ("exif", "jpeg", "photos", "webp", "bmp")
+        for file in (corpus / "images" / name).iterdir()
     ]
     assert len(files) >= 20
     for file in files:
