@@ -53,6 +53,8 @@ class Relayout {
     if (op.is_elementwise() || op.is<QuantizedAdd>()) return sink_all(op);
     if (const auto* concat = op.as<Concat>(); concat != nullptr && rank_ >= 3)
       return sink_all(Concat{moved(concat->axis)});
+    if (op.traits().view && transposing(inputs_[0]) != nullptr && !is_back_from_last(inputs_[0]))
+      return sink_shuffle();
     if (!is_back_from_last(inputs_[0])) return {};
     if (const auto* split = op.as<Split>()) return sink(Split{moved(split->axis), split->parts});
     if (const auto* slice = op.as<Slice>(); slice != nullptr && !slice->axes.empty())
@@ -185,10 +187,38 @@ class Relayout {
     if (to.rank() < 3 || to[0] != from[0] || to[1] != from[1]) return {};
     std::vector<Dim> dims;
     for (const int64_t axis : to_last(to.rank())) dims.push_back(to[axis]);
-    const Value extents = symbols_.materialize(builder_, {DType::i64, {std::ssize(dims)}}, dims);
+    const Value extents = extents_of(dims);
     if (!extents) return {};
     inputs_ = {inputs_[0], extents};
     return sink(Reshape{.allow_zero = true});
+  }
+
+  // The end of a channel shuffle: a view that cuts the channels into groups, a Transpose of those
+  // two axes, and this view back.
+  std::vector<Value> sink_shuffle() {
+    const Value grouped = inputs_[0].producer().input(0);
+    if (!grouped.producer() || !grouped.producer().op().traits().view) return {};
+    const Value source = grouped.producer().input(0);
+    const Shape& shape = source.shape();
+    const Shape& groups = grouped.shape();
+    if (!is_back_from_last(source) || shape != node_.output().shape() || rank_ < 4 ||
+        groups[0] != shape[0] || groups.product(1, 3) != shape[1] ||
+        !std::ranges::equal(transposing(inputs_[0])->permutation(rank_),
+                            moving_axis(rank_, 1, 2))) {
+      return {};
+    }
+    const Value last = permuted(source, to_last(shape.rank()));
+    const Value cut = extents_of({shape[0], shape.product(2), groups[1], groups[2]});
+    const Value whole = extents_of(last.shape().dims());
+    if (!cut || !whole) return {};
+    const Reshape reshape{.allow_zero = true};
+    const Value shuffled =
+        builder_.add(Transpose{{0, 1, 3, 2}}, {builder_.add(reshape, {last, cut})});
+    return {permuted(builder_.add(reshape, {shuffled, whole}), to_first(shape.rank()))};
+  }
+
+  Value extents_of(const std::vector<Dim>& dims) {
+    return symbols_.materialize(builder_, {DType::i64, {std::ssize(dims)}}, dims);
   }
 
   Builder builder_;

@@ -15,7 +15,7 @@ bool fold_constants(Graph& graph);
 bool fold_shapes(Graph& graph);
 bool inline_branches(Graph& graph);
 bool remove_no_ops(Graph& graph);
-bool sink_dequantize(Graph& graph);
+bool move_quantization(Graph& graph);
 bool tabulate(Graph& graph);
 bool fuse_quantized(Graph& graph);
 bool merge_transposes(Graph& graph);

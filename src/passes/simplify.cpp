@@ -22,7 +22,7 @@ constexpr auto rewrites = std::to_array<Rewrite>({
     {"fold_shapes", fold_shapes},
     {"inline_branches", inline_branches},
     {"remove_no_ops", remove_no_ops},
-    {"sink_dequantize", sink_dequantize},
+    {"move_quantization", move_quantization},
     {"tabulate", tabulate},
     {"fuse_quantized", fuse_quantized},
     {"merge_transposes", merge_transposes},

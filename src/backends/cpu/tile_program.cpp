@@ -46,8 +46,11 @@ class Compiler {
   }
 
   std::optional<TileProgram> run() {
-    program_.has_byte_result = source_.back().dtype != DType::f32;
-    const int result = value(source_.size() - 1);
+    const Instruction& last = source_.back();
+    program_.result_storage = storage_of(last.dtype);
+    const bool is_left_to_store = is_byte(last.dtype) && last.primitive == Primitive::cast &&
+                                  source_[last.operands[0]].dtype == DType::f32;
+    const int result = value(is_left_to_store ? last.operands[0] : source_.size() - 1);
     if (result != unassigned + program_.size - 1 || program_.size == 0) emit(Opcode::copy, result);
     if (!fits_ || !assign_temporaries()) return std::nullopt;
     return program_;
@@ -140,6 +143,13 @@ class Compiler {
     return emit(Opcode::equal, emit(Opcode::equal, in[0], constant(0)), constant(0));
   }
 
+  size_t before_idle_casts(size_t index) const {
+    while (is(index, Primitive::cast) &&
+           source_[source_[index].operands[0]].dtype == source_[index].dtype)
+      index = source_[index].operands[0];
+    return index;
+  }
+
   std::optional<int> fuse(size_t index) {
     for (const auto& [opcode, pattern] : fused_activations()) {
       std::optional<size_t> argument;
@@ -157,6 +167,12 @@ class Compiler {
       return source_[at].primitive == Primitive::constant &&
              source_[at].constant == source_[at].constant;
     };
+    if (is(index, Primitive::add) && is(a, Primitive::round)) {
+      const size_t ratio = before_idle_casts(source_[a].operands[0]);
+      if (is(ratio, Primitive::divide)) return nested(Opcode::quantize, ratio, b);
+    }
+    if (is(index, Primitive::multiply) && is(a, Primitive::subtract))
+      return nested(Opcode::dequantize, a, b);
     if (is(index, Primitive::add) && is(a, Primitive::multiply))
       return nested(Opcode::multiply_add, a, b);
     if (is(index, Primitive::add) && is(b, Primitive::multiply))
@@ -204,6 +220,12 @@ class Compiler {
 };
 
 }  // namespace
+
+Storage storage_of(DType dtype) {
+  if (dtype == DType::f32) return Storage::f32;
+  if (dtype == DType::i32) return Storage::i32;
+  return dtype == DType::i8 ? Storage::i8 : Storage::u8;
+}
 
 std::optional<TileProgram> compile_tile_program(std::span<const Instruction> instructions,
                                                 std::optional<size_t> given) {

@@ -9,6 +9,8 @@
 
 namespace whimbrel::cpu {
 
+Storage storage_of(DType dtype);
+
 /// Compiles typed instructions for the elementwise kernel. Nothing if they compute in other than
 /// f32 and bool (bytes may come in and go out), or need more registers than it has. The result of
 /// instruction `given`, if that is set, is not computed but read from operand 0.

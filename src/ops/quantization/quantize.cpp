@@ -94,7 +94,9 @@ Type Dequantize::infer(const Inputs& in) const {
 Value Dequantize::decompose(Builder& builder, std::span<const Value> in) const {
   const DType real = exact_for(in[0].dtype(), in[1].dtype());
   const Expression steps = cast(Expression::input(0), real) - Expression::input(2);
-  return builder.add(Formula{cast(steps * cast(Expression::input(1), real), in[1].dtype())},
+  const Expression scale =
+      in[1].dtype() == real ? Expression::input(1) : cast(Expression::input(1), real);
+  return builder.add(Formula{cast(steps * scale, in[1].dtype())},
                      operands(builder, in, real, axis, block));
 }
 

@@ -59,6 +59,10 @@ HWY_INLINE V lane_by_lane(V a, V b, const Function& function) {
 
 HWY_INLINE V truth(hn::Mask<Floats> mask) { return hn::IfThenElseZero(mask, splat(1)); }
 
+HWY_INLINE V saturate(V x, V low, V high) {
+  return hn::IfThenElseZero(x == x, clamp(x, low, high));
+}
+
 #define UNARY(result) map<1>(tile, out, [](V x) HWY_ATTR { return result; }, a)
 #define LONG(result) map<4>(tile, out, [](V x) HWY_ATTR { return result; }, a)
 #define BINARY(result) map<1>(tile, out, [](V x, V y) HWY_ATTR { return result; }, a, b)
@@ -90,15 +94,28 @@ void execute(Opcode opcode, Tile tile, const Register& out, const Register& a, c
     case Opcode::less: return BINARY(truth(x < y));
     case Opcode::less_equal: return BINARY(truth(x <= y));
     case Opcode::select: return TERNARY(hn::IfThenElse(x == zero(), z, y));
-    case Opcode::truncate: return TERNARY(hn::IfThenElseZero(x == x, hn::Trunc(clamp(x, y, z))));
+    case Opcode::truncate: return TERNARY(hn::Trunc(saturate(x, y, z)));
     case Opcode::multiply_add: return TERNARY(hn::MulAdd(x, y, z));
     case Opcode::clamp: return TERNARY(clamp(x, y, z));
+    case Opcode::quantize: return TERNARY(hn::Round(x / y) + z);
+    case Opcode::dequantize: return TERNARY((x - y) * z);
     case Opcode::sigmoid: return LONG(splat(1) / logistic_divisor(x));
     case Opcode::silu: return LONG(x / logistic_divisor(x));
     case Opcode::gelu: return LONG(gelu(x));
     case Opcode::gelu_tanh: return LONG(gelu_tanh(x));
     case Opcode::hard_swish: return LONG(hard_swish(x));
   }
+}
+
+template <class Number>
+HWY_INLINE V load_as_floats(const Number* from) {
+  const auto numbers = hn::LoadU(hn::Rebind<Number, Floats>(), from);
+  if constexpr (sizeof(Number) == 1)
+    return hn::ConvertTo(floats, hn::PromoteTo(hn::RebindToSigned<Floats>(), numbers));
+  else if constexpr (hwy::IsFloat<Number>())
+    return numbers;
+  else
+    return hn::ConvertTo(floats, numbers);
 }
 
 template <class Number>
@@ -111,7 +128,11 @@ HWY_INLINE Register spell_out(const Number* from, const TileOperand& operand, Ti
     if (operand.one_per_row) {
       store(splat(static_cast<float>(*from)), to);
     } else {
-      for (int64_t i = 0; i < tile.columns; ++i) to[i] = static_cast<float>(from[i]);
+      int64_t i = 0;
+      for (; i + lanes <= tile.columns; i += lanes) store(load_as_floats(from + i), to + i);
+      if (i > 0 && i < tile.columns)
+        store(load_as_floats(from + tile.columns - lanes), to + tile.columns - lanes);
+      for (; tile.columns < lanes && i < tile.columns; ++i) to[i] = static_cast<float>(from[i]);
     }
   }
   return {spare, operand.row_stride == 0 ? 0 : spare_stride, operand.one_per_row ? 0 : 1};
@@ -134,12 +155,26 @@ Register fetch(const TileOperand& operand, int64_t row, int64_t column, Tile til
                              : Register{numbers, operand.row_stride, 1};
 }
 
-// The numbers are whole, and in the range of the bytes.
-void store_bytes(const Register& from, Tile tile, uint8_t* HWY_RESTRICT to, int64_t stride) {
-  for (int64_t row = 0; row < tile.rows; ++row) {
-    const float* numbers = from.data + row * from.row_stride;
-    for (int64_t i = 0; i < tile.columns; ++i)
-      to[row * stride + i] = static_cast<uint8_t>(static_cast<int32_t>(numbers[i]));
+void store_bytes(const Register from, Tile tile, bool is_signed, uint8_t* to, int64_t stride) {
+  const hn::Rebind<uint8_t, Floats> bytes;
+  const V low = splat(is_signed ? -128 : 0);
+  const V high = splat(is_signed ? 127 : 255);
+  for (int64_t row = 0; row < tile.rows; ++row, to += stride) {
+    const auto narrow = [&](int64_t i, int64_t count) HWY_ATTR {
+      const V x = saturate(load(from.data + row * from.row_stride + i * from.column_step, count),
+                           low, high);
+      return hn::TruncateTo(bytes, hn::BitCast(hn::RebindToUnsigned<Floats>(),
+                                               hn::ConvertTo(hn::RebindToSigned<Floats>(), x)));
+    };
+    int64_t i = 0;
+    for (; i + lanes <= tile.columns; i += lanes) hn::StoreU(narrow(i, lanes), bytes, to + i);
+    if (i == 0) {
+      uint8_t all[lanes];
+      hn::StoreU(narrow(0, tile.columns), bytes, all);
+      std::memcpy(to, all, tile.columns);
+    } else if (i < tile.columns) {
+      hn::StoreU(narrow(tile.columns - lanes, lanes), bytes, to + tile.columns - lanes);
+    }
   }
 }
 
@@ -147,8 +182,9 @@ void store_bytes(const Register& from, Tile tile, uint8_t* HWY_RESTRICT to, int6
 
 void elementwise(const TileProgram& program, const TileOperand* operands, int operand_count,
                  void* out, int64_t out_stride, Interval rows, Interval columns) {
-  if (program.size == 1 && operand_count == 1 && operands[0].data == out &&
-      program.instructions[0].opcode >= Opcode::sigmoid && program.instructions[0].in[0] == 0) {
+  if (program.size == 1 && operand_count == 1 && program.result_storage == Storage::f32 &&
+      operands[0].data == out && program.instructions[0].opcode >= Opcode::sigmoid &&
+      program.instructions[0].in[0] == 0) {
     // An activation in place, as most epilogues are, needs no tiles.
     const bool is_dense = columns.end - columns.begin == out_stride;
     const Tile all{is_dense ? 1 : rows.end - rows.begin,
@@ -177,7 +213,7 @@ void elementwise(const TileProgram& program, const TileOperand* operands, int op
         if (index < first_constant) return sources[index];
         if (index < first_temporary)
           return {const_cast<float*>(program.constants[index - first_constant]), 0, 0};
-        if (index < TileProgram::result || program.has_byte_result)
+        if (index < TileProgram::result || program.result_storage != Storage::f32)
           return {temporaries[index - first_temporary], pitch, 1};
         return {static_cast<float*>(out) + start, out_stride, 1};
       };
@@ -185,9 +221,9 @@ void elementwise(const TileProgram& program, const TileOperand* operands, int op
         const auto& [opcode, to, in] = program.instructions[i];
         execute(opcode, tile, find(to), find(in[0]), find(in[1]), find(in[2]));
       }
-      if (program.has_byte_result) {
-        store_bytes(find(TileProgram::result), tile, static_cast<uint8_t*>(out) + start,
-                    out_stride);
+      if (program.result_storage != Storage::f32) {
+        store_bytes(find(TileProgram::result), tile, program.result_storage == Storage::i8,
+                    static_cast<uint8_t*>(out) + start, out_stride);
       }
     }
   }

@@ -41,6 +41,8 @@ enum class Opcode : uint8_t {
   // Whole patterns of the above, which stay in registers.
   multiply_add,
   clamp,
+  quantize,    // round(x / y) + z
+  dequantize,  // (x - y) * z
   sigmoid,
   silu,
   gelu,
@@ -48,7 +50,7 @@ enum class Opcode : uint8_t {
   hard_swish,
 };
 
-/// How the numbers that a tile program reads are stored. Booleans are `u8`.
+/// How the numbers that a tile program reads or writes are stored. Booleans are `u8`.
 enum class Storage : uint8_t { f32, u8, i8, i32 };
 
 /// An elementwise expression, run one instruction at a time over a tile that stays in L1.
@@ -71,7 +73,8 @@ struct TileProgram {
   int size = 0;
   Instruction instructions[max_instructions];
   float constants[max_constants][max_lanes] = {};  // each fills a vector
-  bool has_byte_result = false;
+  /// Bytes are truncated and saturated as they are stored.
+  Storage result_storage = Storage::f32;
 };
 
 /// A matrix that a tile program reads.

@@ -22,12 +22,6 @@ std::optional<TileProgram> program_for(const Operation& operation) {
   return compile_tile_program(flatten(operation.op.formula(), dtypes));
 }
 
-Storage storage_of(DType dtype) {
-  if (dtype == DType::f32) return Storage::f32;
-  if (dtype == DType::i32) return Storage::i32;
-  return dtype == DType::i8 ? Storage::i8 : Storage::u8;
-}
-
 LoopNest nest_for(const Operation& operation) {
   const Extents shape = operation.out[0].shape.extents();
   std::vector<Extents> strides(operation.in.size());

@@ -1,4 +1,5 @@
-// Operators that only move or pick elements work on the integers, and Dequantize follows them.
+// Operators that only move or pick elements work on the integers, so Dequantize moves after them
+// and Quantize before.
 
 #include <algorithm>
 
@@ -53,22 +54,33 @@ std::vector<Value> sink(Builder& builder, Node node) {
   return outputs;
 }
 
-// Each part gets the quantisation of the whole, by a table.
-Value quantize_parts(Builder& builder, Node node) {
-  const Value whole = node.input(0);
-  if (!node.op().is<Quantize>() || produced_by<Concat>(whole) == nullptr || !whole.sole_consumer())
-    return {};
+// Before operators that only move, and whose results nothing else reads.
+Value quantize_early(Builder& builder, Value real, DType dtype, const Quantization& quantization,
+                     int depth = 0) {
+  constexpr int deepest = 8;
+  const Node node = real.producer();
+  const bool only_moves =
+      node && (node.op().traits().view || node.op().is<Transpose>() || node.op().is<Concat>());
+  if (!only_moves || !real.sole_consumer() || depth == deepest)
+    return depth == 0 ? Value() : quantize(builder, real, dtype, quantization);
+  std::vector<Value> inputs(node.inputs().begin(), node.inputs().end());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (node.op().traits().moved_inputs.contains(i))
+      inputs[i] = quantize_early(builder, inputs[i], dtype, quantization, depth + 1);
+  }
+  return Builder(builder.graph(), node).add(node.op(), inputs);
+}
+
+Value hoist(Builder& builder, Node node) {
+  if (!node.op().is<Quantize>()) return {};
   const std::optional<Quantization> quantization = quantization_of(node);
   if (!quantization || !quantization->is_per_tensor()) return {};
-  std::vector<Value> parts;
-  for (const Value part : whole.producer().inputs())
-    parts.push_back(quantize(builder, part, node.output().dtype(), *quantization));
-  return builder.add(whole.producer().op(), parts);
+  return quantize_early(builder, node.input(0), node.output().dtype(), *quantization);
 }
 
 }  // namespace
 
-bool sink_dequantize(Graph& graph) {
+bool move_quantization(Graph& graph) {
   bool changed = false;
   for (const Node node : graph.nodes()) {
     if (node.is_removed() || !node.input(0)) continue;
@@ -77,7 +89,7 @@ bool sink_dequantize(Graph& graph) {
     replace_outputs(graph, node, outputs);
     changed = changed || !outputs.empty();
   }
-  return rewrite_nodes(graph, quantize_parts) || changed;
+  return rewrite_nodes(graph, hoist) || changed;
 }
 
 }  // namespace whimbrel
