@@ -34,6 +34,9 @@ struct Arguments {
   std::optional<std::string> trace;
   std::optional<std::string> html;
 
+  std::optional<std::string> compiled_file;
+  bool portable = false;
+
   bool dot = false;
   bool optimized = false;
 
@@ -48,5 +51,6 @@ int inspect(const Arguments& arguments);
 int bench(const Arguments& arguments);
 int profile(const Arguments& arguments);
 int compare(const Arguments& arguments);
+int compile_to_file(const Arguments& arguments);
 
 }  // namespace whimbrel::cli

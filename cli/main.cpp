@@ -58,7 +58,9 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
                       Arguments& arguments) {
   CLI::App& command = *app.add_subcommand(name, help);
   Options& options = arguments.options;
-  command.add_option("MODEL", arguments.model, "An ONNX file")->required()->type_name("");
+  command.add_option("MODEL", arguments.model, "An ONNX, TFLite or .whim file")
+      ->required()
+      ->type_name("");
   command
       .add_option("--pre", arguments.pre,
                   "The preset imagenet, or a chain: \"decode | resize 256 | center_crop 224 | "
@@ -66,6 +68,9 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
       ->type_name("SPEC")
       ->check(check_chain);
   add_list(command, "--backend", options.backends, "In order of preference (default: cpu)");
+  command.add_option("--plugin", options.plugins, "A library with one more back end")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
   command.add_option("--threads", options.threads, "Default: as many as the process may use")
       ->check(at_least(0));
   add_precision(command, "--precision", options.precision);
@@ -131,6 +136,19 @@ void add_compare_flags(CLI::App& command, Arguments& arguments) {
       ->check(CLI::NonNegativeNumber.description(""));
 }
 
+void add_compile_flags(CLI::App& command, Arguments& arguments) {
+  command
+      .add_option("-o,--output", arguments.compiled_file, "Default: the model's name with .whim")
+      ->type_name("FILE");
+  command.add_option("--labels", arguments.labels, "The classes' names, one on each line")
+      ->type_name("FILE");
+  add_pairs(command, "--dim", arguments.options.shapes, "NAME=SIZE", "Fixes an axis of the inputs");
+  command.add_flag("--portable", arguments.portable,
+                   "Leave out the weights packed for this machine");
+  command.add_flag("--tune", arguments.options.tune,
+                   "Measure the device's kernels, and remember the best");
+}
+
 int dispatch(int argc, char** argv) {
   Arguments arguments;
   CLI::App app("Runs trained networks, from encoded file to answer.", "whimbrel");
@@ -143,12 +161,15 @@ int dispatch(int argc, char** argv) {
   add_profile_flags(add_command(app, "profile", "Time each part of a model", arguments), arguments);
   add_compare_flags(add_command(app, "compare", "Find where two back ends part", arguments),
                     arguments);
+  add_compile_flags(add_command(app, "compile", "Save a model as a .whim file", arguments),
+                    arguments);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? exit_done : exit_usage;
   }
   if (app.got_subcommand("run")) return run(arguments);
+  if (app.got_subcommand("compile")) return compile_to_file(arguments);
   if (app.got_subcommand("inspect")) return inspect(arguments);
   if (app.got_subcommand("compare")) return compare(arguments);
   return app.got_subcommand("bench") ? bench(arguments) : profile(arguments);

@@ -79,6 +79,7 @@ Tensor copy_strings(nb::handle array) {
 
 Tensor to_tensor(nb::handle value, DType expected) {
   if (Tensor tensor = in_place(value)) return tensor;
+  if (nb::isinstance<Tensor>(value)) return nb::cast<Tensor>(value);
   const nb::object array = helper("contiguous")(value, to_string(expected));
   if (Tensor tensor = in_place(array)) return tensor;
 
@@ -112,6 +113,7 @@ nb::object string_array(const Tensor& tensor) {
 
 nb::object to_array(const Tensor& tensor) {
   if (tensor.dtype() == DType::string) return string_array(tensor);
+  if (tensor.buffer()->host() == nullptr) return nb::cast(Tensor(tensor));
   auto* kept = new Tensor(tensor);
   const nb::capsule owner(kept, [](void* self) noexcept { delete static_cast<Tensor*>(self); });
   std::array<size_t, max_rank> shape{};
@@ -127,7 +129,7 @@ nb::object to_array(const Tensor& tensor) {
 nb::object helper(const char* name) { return nb::module_::import_("whimbrel._arrays").attr(name); }
 
 Tensor to_buffer(nb::handle array) {
-  helper("require_buffer")(array);
+  if (!nb::isinstance<Tensor>(array)) helper("require_buffer")(array);
   return to_tensor(array, DType::f32);
 }
 

@@ -14,98 +14,32 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "bindings.h"
+#include "py_model.h"
 #include "whimbrel/chain.h"
 #include "whimbrel/error.h"
 #include "whimbrel/read.h"
+#include "whimbrel/save.h"
 
 using namespace nanobind::literals;
 
 namespace whimbrel::python {
 namespace {
 
-// A model, and the names of its ports as Python strings, so that a run makes none.
-class PyModel {
- public:
-  explicit PyModel(Model compiled) : model(std::move(compiled)) {
-    for (size_t i = 0; i < model.inputs().size(); ++i) {
-      input_positions_[to_str(model.inputs()[i].name)] = i;
-    }
-    for (const Port& port : model.outputs()) output_names_.push_back(to_str(port.name));
-  }
-
-  // Converts the inputs, and calls `body` on them without the GIL.
-  template <class Body>
-  auto call(nb::handle mapping, Body body) const {
-    const nb::dict given =
-        nb::isinstance<nb::dict>(mapping) ? nb::borrow<nb::dict>(mapping) : as_dict(mapping);
-    std::vector<NamedInput> inputs;
-    std::vector<std::string> unknown_names;
-    inputs.reserve(given.size());
-    for (const auto [name, value] : given) {
-      if (PyObject* position = PyDict_GetItem(input_positions_.ptr(), name.ptr())) {
-        inputs.push_back(convert(model.inputs()[PyLong_AsSize_t(position)], value));
-      } else {
-        unknown_names.emplace_back(nb::str(name).c_str());
-      }
-    }
-    // The runtime words the refusal of these.
-    for (const std::string& name : unknown_names) inputs.insert(inputs.begin(), {name, {}});
-    const nb::gil_scoped_release released;
-    return body(std::span<const NamedInput>(inputs));
-  }
-
-  template <class Runner>
-  nb::dict run(Runner& runner, nb::handle mapping) const {
-    const Outputs outputs = call(mapping, [&](auto inputs) { return runner.run(inputs); });
-    nb::dict arrays;
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      arrays[output_names_[i]] = to_python(outputs.datum(i));
-    }
-    return arrays;
-  }
-
-  Model model;
-
- private:
-  static nb::dict as_dict(nb::handle mapping) {
-    if (!nb::hasattr(mapping, "keys")) {
-      throw Error(ErrorCode::invalid,
-                  std::string("expected a dict from input names to arrays, but found ") +
-                      nb::inst_name(mapping).c_str());
-    }
-    nb::dict copy;
-    copy.update(mapping);
-    return copy;
-  }
-
-  static NamedInput convert(const Port& port, nb::handle value) {
-    try {
-      return {port.name, to_datum(value, port.type.dtype)};
-    } catch (const Error& error) {
-      throw Error(error.code(), "input \"" + port.name + "\": " + error.what());
-    }
-  }
-
-  nb::dict input_positions_;
-  std::vector<nb::str> output_names_;
-};
-
 struct PyContext {
   const PyModel* owner;  // kept alive by Python
   Context context;
 };
 
-Graph read_source(nb::handle source, const std::string& signature) {
+Graph read_source(nb::handle source, const std::string& signature, const std::vector<Op>& custom) {
   if (PyObject_CheckBuffer(source.ptr()) != 0) {
     const Tensor contents = to_datum(source, DType::u8).tensor();
     const nb::gil_scoped_release released;
-    return read(contents.bytes(), signature);
+    return read(contents.bytes(), signature, custom);
   }
   std::filesystem::path path;
   if (!nb::try_cast(source, path)) throw nb::type_error("the model must be a path or bytes");
   const nb::gil_scoped_release released;
-  return read(path, signature);
+  return read(path, signature, custom);
 }
 
 // Python's passes work on a Graph object of their own, whose handles may outlive the call.
@@ -118,6 +52,7 @@ Graph rewritten(Graph graph, const std::vector<nb::callable>& passes) {
 }
 
 using Names = std::vector<std::string>;
+using Paths = std::vector<std::filesystem::path>;
 using Objects = std::map<std::string, nb::object>;
 
 // A Python number takes the type of the input that it stands for.
@@ -131,6 +66,21 @@ std::map<std::string, Tensor> to_constants(const Graph& graph, const Objects& ob
   return constants;
 }
 
+// The function takes a number of bytes, and gives a writable buffer or None.
+Allocator to_allocator(nb::handle callable) {
+  if (callable.is_none()) return {};
+  return [function = share(callable)](size_t bytes) -> std::shared_ptr<Buffer> {
+    constexpr size_t alignment = 64;
+    const nb::gil_scoped_acquire gil;
+    const nb::object given = (*function)(bytes + alignment);
+    if (given.is_none()) return nullptr;
+    Tensor memory = to_buffer(nb::module_::import_("numpy").attr("frombuffer")(given, "u1"));
+    const size_t skipped = -reinterpret_cast<uintptr_t>(memory.bytes().data()) % alignment;
+    return Buffer::borrow(memory.bytes().subspan(std::min(skipped, memory.byte_size())),
+                          memory.buffer());
+  };
+}
+
 // Defines a function of the `leading` arguments and the options. `make_graph` takes the former;
 // `finish` takes the graph and the options.
 template <class... Leading>
@@ -142,7 +92,9 @@ void def_with_options(nb::module_& module, const char* name, const char* doc, au
       [=](Leading... arguments, Names backends, int threads, std::string precision,
           const std::vector<nb::callable>& passes, Names disabled, Names extra,
           std::map<std::string, int64_t> shapes, const Objects& constants,
-          std::map<std::string, std::string> state) {
+          std::map<std::string, std::string> state, Paths plugins,
+          std::map<std::string, std::string> hints, bool tune, bool keep_on_device,
+          nb::handle allocator, size_t memory_limit, bool savable) {
         Graph graph = rewritten(make_graph(arguments...), passes);
         const Options options{.backends = std::move(backends),
                               .threads = threads,
@@ -151,24 +103,27 @@ void def_with_options(nb::module_& module, const char* name, const char* doc, au
                               .extra_outputs = std::move(extra),
                               .shapes = std::move(shapes),
                               .constants = to_constants(graph, constants),
-                              .state = std::move(state)};
+                              .state = std::move(state),
+                              .plugins = std::move(plugins),
+                              .hints = std::move(hints),
+                              .tune = tune,
+                              .keep_on_device = keep_on_device,
+                              .allocator = to_allocator(allocator),
+                              .memory_limit = memory_limit,
+                              .savable = savable};
         return finish(std::move(graph), options);
       },
       leading..., "backends"_a = defaults.backends, "threads"_a = defaults.threads,
       "precision"_a = defaults.precision, "passes"_a = nb::tuple(),
       "disabled_passes"_a = nb::tuple(), "extra_outputs"_a = nb::tuple(), "shapes"_a = nb::dict(),
-      "constants"_a = nb::dict(), "state"_a = nb::dict(), doc);
-}
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const nb::gil_scoped_release released;
-  return work();
+      "constants"_a = nb::dict(), "state"_a = nb::dict(), "plugins"_a = nb::tuple(),
+      "hints"_a = nb::dict(), "tune"_a = false, "keep_on_device"_a = false,
+      "allocator"_a = nb::none(), "memory_limit"_a = 0, "savable"_a = true, doc);
 }
 
 Graph read_prepared(nb::handle source, const std::optional<std::string>& pre,
-                    const std::string& signature) {
-  Graph graph = read_source(source, signature);
+                    const std::string& signature, const std::vector<Op>& custom) {
+  Graph graph = read_source(source, signature, custom);
   if (pre && graph.inputs().empty()) throw Error(ErrorCode::invalid, "the model has no input");
   if (pre) graph.prepend(graph.inputs()[0].name(), parse_chain(*pre));
   return graph;
@@ -218,6 +173,37 @@ std::vector<Tensor> to_buffers(const std::vector<nb::object>& arrays) {
   return tensors;
 }
 
+nb::dict state_of(const PyContext& self) {
+  nb::dict arrays;
+  for (const auto& [name, tensor] : self.context.state())
+    arrays[to_str(name)] = to_python(Datum(tensor));
+  return arrays;
+}
+
+void set_state(PyContext& self, const Objects& arrays) {
+  const std::vector<Port>& ports = self.owner->model.states();
+  std::map<std::string, Tensor> state;
+  for (const auto& [name, array] : arrays) {
+    const auto port = std::ranges::find(ports, name, &Port::name);
+    state[name] = to_constant(array, port != ports.end() ? port->type.dtype : DType::f32);
+  }
+  self.context.set_state(state);
+}
+
+nb::list run_batch(const PyModel& self, const nb::iterable& items) {
+  std::vector<Feed> feeds;
+  // A generator may fill the same arrays again, so its items are copied as they come.
+  const bool is_whole = nb::isinstance<nb::list>(items) || nb::isinstance<nb::tuple>(items);
+  const nb::object snapshot = nb::module_::import_("whimbrel._serving").attr("snapshot");
+  for (const nb::handle item : items)
+    feeds.push_back(self.feed(is_whole ? nb::borrow(item) : snapshot(item)));
+  nb::list results;
+  for (const Outputs& outputs : without_gil([&] { return self.model.run_batch(feeds); })) {
+    results.append(self.to_dict(outputs));
+  }
+  return results;
+}
+
 void bind_context(nb::module_& module) {
   using Self = PyContext&;
   using Arrays = const std::vector<nb::object>&;
@@ -258,6 +244,12 @@ void bind_context(nb::module_& module) {
             self.context.set_debug_callback(to_debug_callback(callback), workload);
           },
           "callback"_a.none(), "workload"_a = nb::none())
+      .def("state", state_of, "Copies of the state, by name.")
+      .def("set_state", set_state, "state"_a, "Copies these arrays into the state.")
+      .def("reset_state", [](Self self) { self.context.reset_state(); })
+      .def(
+          "trim", [](Self self) { self.context.trim(); },
+          "Frees its working memory until the next run.")
       .def_prop_ro("working_bytes", [](Self self) { return self.context.working_bytes(); });
 }
 
@@ -269,11 +261,13 @@ void bind_functions(nb::module_& module) {
   const auto to_graph = [](Graph graph, const Options& options) {
     return PyGraph{std::make_shared<Graph>(optimize(std::move(graph), options))};
   };
-  def_with_options<nb::handle, const std::optional<std::string>&, const std::string&>(
+  def_with_options<nb::handle, const std::optional<std::string>&, const std::string&,
+                   const std::vector<Op>&>(
       module, "load",
       "Compiles a model from a path or from bytes. `pre` is a preset or a chain of transforms to "
       "put before the first input.",
-      read_prepared, to_model, "model"_a, nb::kw_only(), "pre"_a = nb::none(), "signature"_a = "");
+      read_prepared, to_model, "model"_a, nb::kw_only(), "pre"_a = nb::none(), "signature"_a = "",
+      "operators"_a = nb::tuple());
   def_with_options<const PyGraph&>(module, "compile", "Compiles a copy of the graph.", copy,
                                    to_model, "graph"_a, nb::kw_only());
   def_with_options<const PyGraph&>(module, "optimize", "The graph as `compile` would run it.", copy,
@@ -282,14 +276,20 @@ void bind_functions(nb::module_& module) {
   const Options defaults;
   module.def(
       "read",
-      [](nb::handle source, const std::string& signature) {
-        return PyGraph{std::make_shared<Graph>(read_source(source, signature))};
+      [](nb::handle source, const std::string& signature, const std::vector<Op>& custom) {
+        return PyGraph{std::make_shared<Graph>(read_source(source, signature, custom))};
       },
-      "model"_a, nb::kw_only(), "signature"_a = "",
+      "model"_a, nb::kw_only(), "signature"_a = "", "operators"_a = nb::tuple(),
       "Reads a graph from a path or from bytes. `signature` chooses a TFLite model's entry point.");
   module.def("compile_workload", make_workload, "op"_a, "inputs"_a, nb::kw_only(),
              "backends"_a = defaults.backends, "threads"_a = defaults.threads,
              "A model of one operator. Each input is a Type, or the contents of a constant.");
+  module.def("available_backends", available_backends, "plugins"_a = nb::tuple(),
+             "The back ends that can start here, with those of these plug-ins.");
+  module.def(
+      "save",
+      [](const PyGraph& source, const std::filesystem::path& path) { save(*source.graph, path); },
+      "graph"_a, "path"_a, "Writes a .whim file, whole or not at all.");
   module.def("pass_names", pass_names, "backends"_a = defaults.backends);
 }
 
@@ -301,6 +301,29 @@ void bind_model(nb::module_& module) {
   nb::class_<PyModel>(module, "Model", "A compiled network, which threads may share.")
       .def_prop_ro("inputs", [](const PyModel& self) { return self.model.inputs(); })
       .def_prop_ro("outputs", [](const PyModel& self) { return self.model.outputs(); })
+      .def_prop_ro("states", [](const PyModel& self) { return self.model.states(); })
+      .def_prop_ro("widens_batches",
+                   [](const PyModel& self) { return self.model.widens_batches(); })
+      .def("run_batch", run_batch, "items"_a, "What `run` would give for each of the items.")
+      .def(
+          "stream",
+          [](const PyModel& self, nb::handle items, nb::handle prepare, int workers, bool errors) {
+            return nb::module_::import_("whimbrel._serving")
+                .attr("stream")(nb::find(self), items, prepare, workers, errors);
+          },
+          "items"_a, "prepare"_a = nb::none(), nb::kw_only(), "workers"_a = 2,
+          "return_errors"_a = false,
+          "Yields the outputs for each item, in order, while later ones are read, prepared and "
+          "run. "
+          "An item that fails raises, or with `return_errors` yields its exception.")
+      .def(
+          "trim", [](const PyModel& self) { self.model.trim(); }, "Frees the memory of past runs.")
+      .def(
+          "save",
+          [](const PyModel& self, const std::filesystem::path& path, bool packed) {
+            without_gil([&] { self.model.save(path, packed); });
+          },
+          "path"_a, nb::kw_only(), "packed"_a = true, "Writes a .whim file, whole or not at all.")
       .def_prop_ro("metadata",
                    [](const PyModel& self) {
                      nb::dict entries;

@@ -71,8 +71,20 @@ void bind_records(nb::module_& module) {
       .def_prop_ro("op", text(&Placement::op))
       .def_prop_ro("backend", text(&Placement::backend))
       .def_prop_ro("kernel", text(&Placement::kernel))
+      .def_prop_ro("reason", text(&Placement::reason))
       .def("__repr__", [](const Placement& part) {
         return to_str(part.name + ": " + part.op + " on " + part.backend + ", " + part.kernel);
+      });
+
+  const auto fetch = [](const Tensor& tensor) { return to_python(Datum(tensor.clone())); };
+  nb::class_<Tensor>(module, "DeviceTensor", "A result in a device's memory, which runs can take.")
+      .def_prop_ro("shape", [](const Tensor& tensor) { return to_python(Shape(tensor.shape())); })
+      .def_prop_ro("dtype", [](const Tensor& tensor) { return numpy_dtype(tensor.dtype()); })
+      .def("numpy", fetch, "A copy on the host.")
+      .def("__array__",
+           [=](const Tensor& tensor, const nb::args&, const nb::kwargs&) { return fetch(tensor); })
+      .def("__repr__", [](const Tensor& tensor) {
+        return "DeviceTensor(" + to_string(Type::of(tensor)) + ")";
       });
 
   nb::class_<Timing>(module, "Timing", "How long one workload took.")
@@ -107,4 +119,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_records(module);
   bind_model(module);
   bind_executor(module);
+  bind_serving(module);
 }

@@ -6,7 +6,7 @@ set -euo pipefail
 
 sysroot=$(realpath -m "$1")
 packages=(libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev libprotozero-dev
-  nlohmann-json3-dev)
+  libxxhash-dev nlohmann-json3-dev)
 [[ $(cat "$sysroot/packages" 2>/dev/null) == "${packages[*]}" ]] && exit
 
 state=$(mktemp -d)

@@ -40,7 +40,7 @@ for part in "$@"; do
       system_packages g++ cmake ninja-build pkgconf libcli11-dev libexif-dev libfmt-dev \
         flatbuffers-compiler libflatbuffers-dev libhwy-dev libjpeg-dev libkissfft-dev \
         libpcre2-dev libprotozero-dev libsndfile1-dev libsoxr-dev libspng-dev libstb-dev \
-        libutf8proc-dev libwebp-dev nlohmann-json3-dev opencl-c-headers
+        libutf8proc-dev libwebp-dev libxxhash-dev nlohmann-json3-dev opencl-c-headers
       ;;
     develop)
       system_packages ccache graphviz libgmock-dev libgtest-dev pocl-opencl-icd

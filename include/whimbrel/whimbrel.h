@@ -42,6 +42,8 @@
 #include "whimbrel/quantization.h"
 #include "whimbrel/quantized.h"
 #include "whimbrel/read.h"
+#include "whimbrel/save.h"
+#include "whimbrel/scheduler.h"
 #include "whimbrel/specialize.h"
 #include "whimbrel/stream.h"
 #include "whimbrel/tensor.h"

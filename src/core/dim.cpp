@@ -5,10 +5,12 @@
 #include "whimbrel/dim.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 #include <utility>
 
+#include "core/dim_steps.h"
 #include "core/text.h"
 
 namespace whimbrel {
@@ -274,6 +276,47 @@ Dim broadcast(const Dim& a, const Dim& b) {
     arguments.insert(arguments.end(), parts.begin(), parts.end());
   }
   return Form::symmetric(Function::broadcast, "broadcast", std::move(arguments));
+}
+
+std::vector<DimStep> steps_of(const Dim& dim) {
+  using Action = DimStep::Action;
+  if (dim.is_constant()) return {{Action::constant, dim.value()}};
+  if (dim.is_unknown()) return {{Action::unknown}};
+  constexpr std::array actions{Action::symbol, Action::divide, Action::minimum, Action::broadcast};
+  std::vector<DimStep> steps{{Action::constant}};
+  for (const auto& [factors, coefficient] : Form::terms_of(dim)) {
+    steps.push_back({Action::constant, coefficient});
+    for (const Atom& atom : factors) {
+      if (atom.function == Function::symbol) steps.push_back({Action::symbol, 0, atom.name});
+      for (size_t i = 0; i < atom.arguments.size(); ++i) {
+        std::ranges::copy(steps_of(atom.arguments[i]), std::back_inserter(steps));
+        if (i > 0) steps.push_back({actions.at(static_cast<size_t>(atom.function))});
+      }
+      steps.push_back({Action::multiply});
+    }
+    steps.push_back({Action::add});
+  }
+  return steps;
+}
+
+Dim dim_from(std::span<const DimStep> steps) {
+  using Action = DimStep::Action;
+  constexpr std::array<Dim (*)(const Dim&, const Dim&), 5>
+      combinations{operator+, operator*, operator/, min, broadcast};
+  std::vector<Dim> stack;
+  for (const auto& [action, number, name] : steps) {
+    if (action == Action::constant) stack.emplace_back(number);
+    if (action == Action::symbol) stack.push_back(Dim::symbol(name));
+    if (action == Action::unknown) stack.push_back(Dim::unknown());
+    if (action < Action::add) continue;
+    require(action <= Action::broadcast && stack.size() >= 2, "an extent is malformed");
+    const Dim last = stack.back();
+    stack.pop_back();
+    stack.back() =
+        combinations[static_cast<int>(action) - static_cast<int>(Action::add)](stack.back(), last);
+  }
+  require(stack.size() == 1, "an extent is malformed");
+  return stack[0];
 }
 
 std::string to_string(const Dim& dim) {

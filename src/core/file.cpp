@@ -71,13 +71,19 @@ MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
 }
 
-void MappedFile::release(std::span<const std::byte> part) const {
+std::optional<size_t> MappedFile::offset_of(std::span<const std::byte> part) const {
   // The pointers of two objects have no order, but their addresses do.
   const size_t offset =
       reinterpret_cast<uintptr_t>(part.data()) - reinterpret_cast<uintptr_t>(bytes_.data());
-  if (offset >= bytes_.size() || part.size() > bytes_.size() - offset) return;
-  const size_t into_page = offset % static_cast<size_t>(getpagesize());
-  madvise(bytes_.data() + offset - into_page, part.size() + into_page, MADV_DONTNEED);
+  if (offset >= bytes_.size() || part.size() > bytes_.size() - offset) return std::nullopt;
+  return offset;
+}
+
+void MappedFile::release(std::span<const std::byte> part) const {
+  const std::optional<size_t> offset = offset_of(part);
+  if (!offset) return;
+  const size_t into_page = *offset % static_cast<size_t>(getpagesize());
+  madvise(bytes_.data() + *offset - into_page, part.size() + into_page, MADV_DONTNEED);
 }
 
 std::shared_ptr<Buffer> MappedFile::copy(std::span<const std::byte> part) const {
@@ -89,8 +95,9 @@ std::shared_ptr<Buffer> MappedFile::copy(std::span<const std::byte> part) const 
     memory->write(offset, piece);
     release(piece);
   }
-  return std::make_shared<FileCopy>(
-      std::move(memory), FilePlace{version_, static_cast<size_t>(part.data() - bytes_.data())});
+  const std::optional<size_t> offset = offset_of(part);
+  return offset ? std::make_shared<FileCopy>(std::move(memory), FilePlace{version_, *offset})
+                : memory;
 }
 
 std::optional<FilePlace> origin_of(const Buffer& buffer) {

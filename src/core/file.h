@@ -38,6 +38,8 @@ class MappedFile {
   std::shared_ptr<Buffer> copy(std::span<const std::byte> part) const;
 
  private:
+  std::optional<size_t> offset_of(std::span<const std::byte> part) const;
+
   std::span<std::byte> bytes_;
   std::shared_ptr<const FileVersion> version_;
 };

@@ -19,7 +19,8 @@ namespace whimbrel {
 template <class T>
 class InThisProcess {
  public:
-  explicit InThisProcess(std::unique_ptr<T> object) : object_(std::move(object)) {}
+  explicit InThisProcess(std::shared_ptr<T> object)
+      : object_(std::make_unique<std::shared_ptr<T>>(std::move(object))) {}
   InThisProcess(const InThisProcess&) = delete;
   InThisProcess& operator=(const InThisProcess&) = delete;
   ~InThisProcess() {
@@ -28,13 +29,14 @@ class InThisProcess {
 
   bool is_inherited() const { return process_ != getpid(); }
 
-  T* operator->() const {
+  const std::shared_ptr<T>& operator->() const { return get(); }
+  const std::shared_ptr<T>& get() const {
     require(!is_inherited(), "a stream or scheduler does not survive a fork: make a new one");
-    return object_.get();
+    return *object_;
   }
 
  private:
-  std::unique_ptr<T> object_;
+  std::unique_ptr<std::shared_ptr<T>> object_;
   pid_t process_ = getpid();
 };
 

@@ -7,6 +7,7 @@
 #include "core/file.h"
 #include "formats/onnx/import.h"
 #include "formats/tflite/import.h"
+#include "formats/whim/whim.h"
 
 namespace whimbrel {
 namespace {
@@ -31,10 +32,8 @@ constexpr auto foreign_files = std::to_array<Magic>({
 });
 
 // ONNX has no magic bytes and may begin like another format, so those only explain a failure.
-onnx::ModelProto parse(std::span<const std::byte> contents, std::string_view signature) {
+onnx::ModelProto parse(std::span<const std::byte> contents) {
   require(!contents.empty(), "expected a model, but the file is empty");
-  require(signature.empty(), "there is no signature \"{}\": only TFLite models have any",
-          signature);
   const std::string_view bytes(reinterpret_cast<const char*>(contents.data()), contents.size());
   try {
     return onnx::parse_model(bytes);
@@ -48,25 +47,35 @@ onnx::ModelProto parse(std::span<const std::byte> contents, std::string_view sig
   }
 }
 
+void refuse_signature(std::string_view signature) {
+  require(signature.empty(), "there is no signature \"{}\": only TFLite models have any",
+          signature);
+}
+
 }  // namespace
 
-Graph read(const std::filesystem::path& path, std::string_view signature) {
+Graph read(const std::filesystem::path& path, std::string_view signature,
+           std::span<const Op> operators) {
   const MappedFile file(path);
-  Graph graph = within([&] { return path.string(); },
-                       [&] {
-                         if (tflite::is_model(file.bytes()))
-                           return tflite::import_model(file.bytes(), &file, signature);
-                         onnx::TensorReader tensors(file, path);
-                         return onnx::import_model(parse(file.bytes(), signature), tensors);
-                       });
+  const auto import = [&] {
+    if (tflite::is_model(file.bytes())) return tflite::import_model(file.bytes(), &file, signature);
+    refuse_signature(signature);
+    if (whim::is_whim(file.bytes())) return whim::read(whim::File::map(path), operators);
+    onnx::TensorReader tensors(file, path);
+    return onnx::import_model(parse(file.bytes()), tensors);
+  };
+  Graph graph = within([&] { return path.string(); }, import);
   graph.set_source(path.string());
   return graph;
 }
 
-Graph read(std::span<const std::byte> contents, std::string_view signature) {
+Graph read(std::span<const std::byte> contents, std::string_view signature,
+           std::span<const Op> operators) {
   if (tflite::is_model(contents)) return tflite::import_model(contents, nullptr, signature);
+  refuse_signature(signature);
+  if (whim::is_whim(contents)) return whim::read(whim::File::copy(contents), operators);
   onnx::TensorReader tensors;
-  return onnx::import_model(parse(contents, signature), tensors);
+  return onnx::import_model(parse(contents), tensors);
 }
 
 }  // namespace whimbrel

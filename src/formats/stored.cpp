@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "core/check.h"
-#include "core/pages.h"
 
 namespace whimbrel {
 
@@ -25,22 +24,16 @@ Tensor with_valid_booleans(Tensor tensor) {
 
 Tensor from_bytes(DType dtype, const Extents& shape, std::span<const Bytes> parts,
                   const MappedFile* file) {
-  constexpr size_t step = size_t{2} << 20;
   size_t stored = 0;
   for (const Bytes part : parts) stored += part.size();
   expect_stored(dtype, shape, byte_size(dtype, shape), stored, "bytes");
 
-  // Rewrites and back ends replace most weights, and the heap would keep their memory.
-  constexpr size_t large = size_t{128} << 10;
-  Tensor tensor(dtype, shape, stored < large ? Buffer::allocate(stored) : allocate_pages(stored));
-  std::byte* next = tensor.bytes().data();
-  for (const Bytes part : parts) {
-    for (size_t offset = 0; offset < part.size(); offset += step) {
-      const Bytes piece = part.subspan(offset, std::min(step, part.size() - offset));
-      next = std::ranges::copy(piece, next).out;
-      if (file != nullptr) file->release(piece);
-    }
+  if (file != nullptr && parts.size() == 1 && dtype != DType::boolean) {
+    return {dtype, shape, file->copy(parts[0])};
   }
+  Tensor tensor(dtype, shape);
+  auto next = tensor.bytes().begin();
+  for (const Bytes part : parts) next = std::ranges::copy(part, next).out;
   return with_valid_booleans(std::move(tensor));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/plugin/plugin.h"
 #include "core/processors.h"
 #include "core/text.h"
 #include "passes/passes.h"
@@ -37,10 +38,11 @@ std::vector<std::string> pass_names_of(Backends backends) {
 
 std::vector<std::shared_ptr<Backend>> start_backends(const Options& options) {
   validate(options);
+  const plugin::Catalog catalog(options.plugins);
   std::vector<std::shared_ptr<Backend>> backends;
   for (const std::string& name : options.backends) {
     backends.push_back(
-        make_backend(name, {thread_count(options), options.precision, options.tune}));
+        catalog.start(name, {thread_count(options), options.precision, options.tune}));
     backends.back()->disabled_passes = options.disabled_passes;
   }
   const auto has_it = [&](const auto& backend) {
@@ -101,11 +103,12 @@ void rewrite(Graph& graph, const Options& options) {
 
 }  // namespace
 
-std::vector<std::string> available_backends(const std::vector<std::filesystem::path>& /*plugins*/) {
-  std::vector<std::string> names = backend_names();
-  std::erase_if(names, [](const std::string& name) {
+std::vector<std::string> available_backends(const std::vector<std::filesystem::path>& plugins) {
+  const plugin::Catalog catalog(plugins);
+  std::vector<std::string> names = catalog.names();
+  std::erase_if(names, [&](const std::string& name) {
     try {
-      return make_backend(name) == nullptr;
+      return catalog.start(name) == nullptr;
     } catch (const Error&) {
       return true;
     }
@@ -122,11 +125,12 @@ Model compile(Graph graph, const Options& options) {
   return within([source = graph.source()] { return source; },
                 [&] {
                   edit(graph, options);
+                  Archive archive(graph, backends, options);
                   rewrite(graph, options);
                   Options resolved = options;
                   resolved.threads = thread_count(options);
-                  return Model(std::make_shared<CompiledModel>(std::move(graph),
-                                                               std::move(backends), resolved));
+                  return Model(std::make_shared<CompiledModel>(
+                      std::move(graph), std::move(backends), resolved, std::move(archive)));
                 });
 }
 
@@ -160,7 +164,7 @@ Model compile_workload(const Op& op, const std::vector<Descriptor>& inputs,
 }
 
 Model load(const std::filesystem::path& path, const Options& options) {
-  return compile(read(path), options);
+  return compile(read(path, {}, options.operators), options);
 }
 
 }  // namespace whimbrel

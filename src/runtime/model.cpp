@@ -67,6 +67,10 @@ Outputs Model::run(std::span<const NamedInput> inputs) const {
   return mine.front().run(inputs);
 }
 
+void Model::save(const std::filesystem::path& path, bool packed) const {
+  compiled_->archive.save(path, compiled_->backends, packed);
+}
+
 void Model::trim() const {
   std::list<Context> idle;  // they die after the lock, since that may call an allocator's code
   const std::scoped_lock lock(idle_->mutex);

@@ -4,6 +4,7 @@
 #include <set>
 #include <vector>
 
+#include "backends/refusal.h"
 #include "core/text.h"
 #include "passes/rewrites.h"
 
@@ -118,11 +119,7 @@ Backend* find_backend(Backends backends, std::string_view name) {
 
 std::optional<std::string> refusal(const Backend& backend, Node node) {
   if (node.op().traits().view) return std::nullopt;
-  std::vector<const Descriptor*> inputs;
-  for (const Value input : node.inputs()) inputs.push_back(input ? &input.descriptor() : nullptr);
-  std::vector<Type> outputs;
-  for (const Value output : node.outputs()) outputs.push_back(output.type());
-  return backend.refusal({node.op(), Inputs(inputs), outputs});
+  return refusal_of(backend, node);
 }
 
 Reasons place(Graph& graph, Backends backends) {

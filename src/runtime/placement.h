@@ -31,7 +31,7 @@ class Reasons {
 /// Null if none has this name.
 Backend* find_backend(Backends backends, std::string_view name);
 
-/// Why the back end cannot run the node, or nothing if it can.
+/// As `refusal_of`, but any back end takes a view, since the runtime does that work.
 std::optional<std::string> refusal(const Backend& backend, Node node);
 
 /// Gives each node to the back end that it is hinted to, or else to the first that takes it, and

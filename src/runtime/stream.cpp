@@ -26,7 +26,7 @@ Stream::Stream(Model model, Source source, StreamOptions options) {
     item.outputs = model.run(named_inputs(item.inputs));
     item.inputs.clear();
   };
-  auto conveyor = std::make_unique<Conveyor>(std::move(source), 2 * options.workers,
+  auto conveyor = std::make_shared<Conveyor>(std::move(source), 2 * options.workers,
                                              std::move(work), options.workers);
   stages_.reset(new Stages{std::move(context), InThisProcess(std::move(conveyor))});
 }

@@ -12,6 +12,7 @@
 #include "support/tensors.h"
 #include "whimbrel/model.h"
 #include "whimbrel/operators.h"
+#include "whimbrel/read.h"
 
 namespace whimbrel::test {
 
@@ -78,7 +79,7 @@ Datum guarded(const Datum& datum, Guard guard) {
   return datum.is_tensor() ? guard(datum.tensor()) : datum;
 }
 
-Model model_of(const Case& c, const std::string& backend, const Variant& variant) {
+Graph graph_of(const Case& c, const Variant& variant) {
   Graph graph;
   std::vector<Value> values(c.inputs.size());
   for (size_t i = 0; i < values.size(); ++i) {
@@ -91,7 +92,11 @@ Model model_of(const Case& c, const std::string& backend, const Variant& variant
   for (const Value output : Builder(graph).add_node(c.op, values).outputs()) {
     graph.add_output(fmt::format("y{}", graph.outputs().size()), output);
   }
-  return compile(std::move(graph), {.backends = {backend}, .threads = variant.threads});
+  return graph;
+}
+
+Model model_of(const Case& c, const std::string& backend, const Variant& variant) {
+  return compile(graph_of(c, variant), {.backends = {backend}, .threads = variant.threads});
 }
 
 // The tensors of all outputs, in order.
@@ -186,6 +191,27 @@ TEST_P(Table, MatchesReference) {
       }
     }
   }
+}
+
+TEST_P(Table, SurvivesSaving) {
+  const std::string path = fmt::format("{}whimbrel-{}.whim", testing::TempDir(), getpid());
+  const Cases cases = cases_of(GetParam());
+  std::set<std::string> seen;
+  for (const Case& c : cases) {
+    // Writing to the disk is slow, so a few cases stand for each operator.
+    if (!seen.insert(fmt::format("{} {}", c.op.name(), (&c - cases.data()) % 3)).second) continue;
+    SCOPED_TRACE(to_string(c));
+    const bool constants = std::ranges::none_of(c.inputs, &Datum::is_sequence);
+    const Graph graph = graph_of(c, {constants, Symbolic::first_axis});
+    const Model model = compile(graph);
+    model.save(path);
+    EXPECT_EQ(to_string(read(path).nodes().at(0).op()), to_string(c.op));
+    const std::vector<Tensor> expected = run(model, c, before_unreadable_page);
+    const std::vector<Tensor> actual = run(load(path), c, before_unreadable_page);
+    for (size_t i = 0; i < expected.size(); ++i)
+      EXPECT_TRUE(is_close(actual.at(i), expected[i], 0));
+  }
+  std::filesystem::remove(path);
 }
 
 std::string name_of(const testing::TestParamInfo<Topic>& info) { return info.param.name; }

@@ -11,7 +11,8 @@ PUBLIC = {
     "core": "accessor buffer datum dim dtype error export extents quantization tensor type version",
     "graph": "expression field graph op op_holder specialize validate value",
     "ops": "compose operators quantized",
-    "formats": "chain npy read",
+    "formats": "chain npy read save",
+    "backends": "plugin",
     "runtime": "model whimbrel",
 }
 

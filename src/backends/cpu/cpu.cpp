@@ -46,9 +46,10 @@ bool can_fuse(const Machine& machine, const Op& op, const Inputs& in) {
 class CpuBackend final : public Backend {
  public:
   CpuBackend(std::string name, const Isa& isa, int threads)
-      : name_(std::move(name)), machine_(isa, threads) {}
+      : name_(std::move(name)), isa_(isa.name), machine_(isa, threads, packed) {}
 
   std::string name() const override { return name_; }
+  std::optional<std::string> packing_key() const override { return isa_; }
 
   // Even a WithEpilogue is refused: it is taken apart, and fused again as far as the kernels allow.
   std::optional<std::string> refusal(const Operation& operation) const override {
@@ -91,6 +92,7 @@ class CpuBackend final : public Backend {
 
  private:
   std::string name_;
+  std::string isa_;
   Machine machine_;
 };
 

@@ -11,8 +11,8 @@
 
 namespace whimbrel::cpu {
 
-float* Machine::allocate_weights(int64_t count) {
-  const size_t bytes = round_up(count, max_lanes) * sizeof(float);
+// Weights lie one after another, in the order in which a run streams them, on huge pages.
+std::byte* Machine::allocate(size_t bytes) const {
   const std::scoped_lock lock(mutex_);
   if (chunks_.empty() || chunks_.back()->size() - used_ < bytes) {
     // Pages that are never touched cost nothing, but a tiny model should not touch a huge one.
@@ -20,7 +20,17 @@ float* Machine::allocate_weights(int64_t count) {
     chunks_.push_back(allocate_pages(std::max(bytes, usual)));
     used_ = 0;
   }
-  return reinterpret_cast<float*>(chunks_.back()->host() + std::exchange(used_, used_ + bytes));
+  return chunks_.back()->host() + std::exchange(used_, used_ + bytes);
+}
+
+const std::byte* Machine::pack_bytes(WeightForm form, size_t bytes,
+                                     const std::function<void(std::byte*)>& fill) const {
+  bytes = round_up(bytes, max_lanes * sizeof(float));
+  if (const std::byte* stored = packed_.find(form.number, bytes)) return stored;
+  std::byte* made = allocate(bytes);
+  fill(made);
+  packed_.add(form.number, {made, bytes});
+  return made;
 }
 
 int64_t Machine::threads_for(int64_t operations) const {
@@ -29,13 +39,17 @@ int64_t Machine::threads_for(int64_t operations) const {
   return std::clamp<int64_t>(operations / least_share, 1, threads);
 }
 
-int64_t Machine::sparse_chunk(const float* weights, int64_t count) const {
-  float sum = 0;
-  kernels.reduce({Combine::sum, weights, &sum, count, 1, 1});
-  if (!std::isfinite(sum)) return 0;
+Packed Machine::pack_product(WeightForm form, int64_t count,
+                             const std::function<void(float*)>& fill) const {
+  // Their sum is kept behind them, so that loading need not read them all.
+  const auto* weights = pack<float>(form, count + 1, [&](float* to) {
+    fill(to);
+    kernels.reduce({Combine::sum, to, to + count, count, 1, 1});
+  });
+  if (!std::isfinite(weights[count])) return {weights, 0};
   // A chunk of 8 vectors across takes two thirds of L1, whose size not every system tells.
   const int64_t l1_bytes = std::max<int64_t>(sysconf(_SC_LEVEL1_DCACHE_SIZE), 32 << 10);
-  return std::min<int64_t>(l1_bytes * 2 / 3 / (8 * kernels.lanes * sizeof(float)), 64);
+  return {weights, std::min<int64_t>(l1_bytes * 2 / 3 / (8 * kernels.lanes * sizeof(float)), 64)};
 }
 
 Partition::Partition(int64_t count, int64_t pieces, int64_t granule)

@@ -2,39 +2,67 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
 
 #include "backends/cpu/isa.h"
+#include "backends/packed_weights.h"
 #include "whimbrel/buffer.h"
 
 namespace whimbrel::cpu {
 
+/// Names one packed form of one workload's weights.
+struct WeightForm {
+  uint64_t number = 0;
+};
+
+/// Weights in the form that a product streams.
+struct Packed {
+  const float* data = nullptr;
+  int64_t sparse_chunk = 0;  // as in Gemm
+};
+
 /// What the workloads of one model share. It outlives them.
 class Machine {
  public:
-  Machine(const Isa& isa, int threads)
-      : kernels(*isa.kernels), integers(*isa.integers), threads(threads) {}
+  Machine(const Isa& isa, int threads, PackedWeights& packed)
+      : kernels(*isa.kernels), integers(*isa.integers), threads(threads), packed_(packed) {}
 
-  /// Room for packed weights, for as long as the model lives. Weights lie one after another, in the
-  /// order in which a run streams them, on huge pages.
-  float* allocate_weights(int64_t count);
+  /// Only while a workload is compiled, so that the same graph always gets the same numbers.
+  WeightForm new_form() { return {forms_++}; }
+
+  /// `count` elements that live as long as the model: those that a .whim file has of this form, or
+  /// else what `fill` writes. They must follow from the kernels and the operation alone. Files are
+  /// untrusted, so nothing in them may be used as an offset or a size.
+  template <class T, class Fill>
+  const T* pack(WeightForm form, int64_t count, const Fill& fill) const {
+    const auto fill_bytes = [&](std::byte* to) { fill(reinterpret_cast<T*>(to)); };
+    return reinterpret_cast<const T*>(pack_bytes(form, count * sizeof(T), fill_bytes));
+  }
+
+  /// The same for the B of a product, which may skip zeros in A if these weights are all finite.
+  Packed pack_product(WeightForm form, int64_t count,
+                      const std::function<void(float*)>& fill) const;
 
   /// How many threads are worth waking for about this many vector operations.
   int64_t threads_for(int64_t operations) const;
-
-  /// The `Gemm::sparse_chunk` for these packed weights: 0 unless they are all finite.
-  int64_t sparse_chunk(const float* weights, int64_t count) const;
 
   const Kernels& kernels;
   const IntegerKernels& integers;
   const int threads;
 
  private:
-  std::mutex mutex_;
-  std::vector<std::shared_ptr<Buffer>> chunks_;
-  size_t used_ = 0;  // of the last chunk
+  const std::byte* pack_bytes(WeightForm form, size_t bytes,
+                              const std::function<void(std::byte*)>& fill) const;
+  std::byte* allocate(size_t bytes) const;
+
+  PackedWeights& packed_;
+  uint64_t forms_ = 0;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::shared_ptr<Buffer>> chunks_;
+  mutable size_t used_ = 0;  // of the last chunk
 };
 
 /// Cuts [0, count) into nearly equal pieces, at multiples of a granule.

@@ -8,6 +8,7 @@ namespace whimbrel {
 class ReferenceBackend final : public Backend {
  public:
   std::string name() const override { return "reference"; }
+  std::optional<std::string> packing_key() const override { return ""; }
   std::optional<std::string> refusal(const Operation& operation) const override;
   std::unique_ptr<Workload> compile(const Operation& operation) override;
 };

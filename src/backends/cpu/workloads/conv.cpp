@@ -47,6 +47,8 @@ class ConvWorkload final : public Workload {
  public:
   ConvWorkload(Machine& machine, const Operation& operation)
       : machine_(machine),
+        direct_form_(machine.new_form()),
+        winograd_form_(machine.new_form()),
         conv_(*main_operation(operation).op.as<Conv>()),
         epilogue_(EpilogueRecipe::of(operation).value()),
         shape_(operation.in[1].shape.extents()),
@@ -109,16 +111,20 @@ class ConvWorkload final : public Workload {
     if (const auto known = forms_.find(winograd); known != forms_.end()) return known->second;
     Form made{algorithm_for(winograd)};
     if (weights_) {
-      Tensor spare(DType::f32, {made.algorithm->spare_floats()});
+      const auto fill = [&](float* to) {
+        Tensor spare(DType::f32, {made.algorithm->spare_floats()});
+        made.algorithm->pack(weights_.data<float>(), spare.data<float>(), to);
+      };
       const int64_t count = made.algorithm->packed_floats();
-      float* packed = machine_.allocate_weights(count);
-      made.algorithm->pack(weights_.data<float>(), spare.data<float>(), packed);
-      made.packed = {packed, winograd ? 0 : machine_.sparse_chunk(packed, count)};
+      made.packed = winograd ? Packed{machine_.pack<float>(winograd_form_, count, fill)}
+                             : machine_.pack_product(direct_form_, count, fill);
     }
     return forms_[winograd] = std::move(made);
   }
 
-  Machine& machine_;
+  const Machine& machine_;
+  WeightForm direct_form_;
+  WeightForm winograd_form_;
   Conv conv_;
   EpilogueRecipe epilogue_;
   Extents shape_;  // of the weights

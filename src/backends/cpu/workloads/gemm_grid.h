@@ -6,12 +6,6 @@
 
 namespace whimbrel::cpu {
 
-/// Weights in the form that a kernel reads.
-struct Packed {
-  const float* data = nullptr;
-  int64_t sparse_chunk = 0;  // as in Gemm
-};
-
 /// The floats that `Kernels::pack` makes of a B of this size.
 int64_t packed_size(const Kernels& kernels, int64_t depth, int64_t columns);
 

@@ -23,14 +23,16 @@ class IntegerConvWorkload final : public Workload {
         run_taps_(taps_per_run(conv_.groups, shape_.back(),
                                conv_.dilations.empty() ? 1 : conv_.dilations.back())),
         layout_(machine.integers, filters_.taps / run_taps_, run_taps_ * filters_.inputs,
-                filters_.outputs),
-        packed_(allocate_words(machine, filters_.groups * layout_.words())) {
+                filters_.outputs) {
     const uint8_t* weights = bytes_of(operation.in.descriptor(1).constant);
-    for (int64_t group = 0; group < filters_.groups; ++group) {
-      const int64_t first = group * filters_.outputs;
-      layout_.pack_filters(machine.kernels, weights + first * shape_.product(1), filters_.taps,
-                           offsets_, first, packed_ + group * layout_.words());
-    }
+    const auto fill = [&](int32_t* to) {
+      for (int64_t group = 0; group < filters_.groups; ++group) {
+        const int64_t first = group * filters_.outputs;
+        layout_.pack_filters(machine.kernels, weights + first * shape_.product(1), filters_.taps,
+                             offsets_, first, to + group * layout_.words());
+      }
+    };
+    packed_ = machine.pack<int32_t>(machine.new_form(), filters_.groups * layout_.words(), fill);
   }
 
   std::string kernel() const override {
@@ -126,7 +128,7 @@ class IntegerConvWorkload final : public Workload {
   Filters filters_;
   int64_t run_taps_;
   PackedLayout layout_;
-  int32_t* packed_;
+  const int32_t* packed_ = nullptr;
 };
 
 }  // namespace

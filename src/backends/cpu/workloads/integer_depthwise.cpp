@@ -121,34 +121,36 @@ class IntegerDepthwiseWorkload final : public Workload {
     const int64_t pitch = job_.channel_pitch;
     job_.taps = terms * job_.planes * width;
     const int64_t count = (2 + job_.taps * job_.lines_at_once) * pitch;
-    int32_t* bias = allocate_words(machine, count);
-    int32_t* packed = bias + 2 * pitch;
-    std::fill_n(bias, count, 0);
+    const auto fill = [&](int32_t* bias) {
+      int32_t* packed = bias + 2 * pitch;
+      std::fill_n(bias, count, 0);
 
-    const int64_t bits = 32 / per_word;
-    for (int64_t place = 0; place < pitch; ++place) {
-      const int64_t channel = place % shape_[0];
-      int64_t sum = 0;
-      for (int64_t tap = 0; tap < height_ * width; ++tap) {
-        int32_t left = weights[channel * height_ * width + tap];
-        sum += left;
-        for (int64_t term = 0; term < terms; ++term) {
-          const int32_t part = per_word == 2 ? left : std::clamp(left, -128, 127);
-          left -= part;
-          for (int64_t line = 0; line < job_.lines_at_once; ++line) {
-            const int64_t row = tap / width + line * stride_;
-            const int64_t word = (term * job_.planes + row / per_word) * width + tap % width;
-            packed[(word * job_.lines_at_once + line) * pitch + place] |=
-                static_cast<int32_t>((part & ((1U << bits) - 1)) << (row % per_word * bits));
+      const int64_t bits = 32 / per_word;
+      for (int64_t place = 0; place < pitch; ++place) {
+        const int64_t channel = place % shape_[0];
+        int64_t sum = 0;
+        for (int64_t tap = 0; tap < height_ * width; ++tap) {
+          int32_t left = weights[channel * height_ * width + tap];
+          sum += left;
+          for (int64_t term = 0; term < terms; ++term) {
+            const int32_t part = per_word == 2 ? left : std::clamp(left, -128, 127);
+            left -= part;
+            for (int64_t line = 0; line < job_.lines_at_once; ++line) {
+              const int64_t row = tap / width + line * stride_;
+              const int64_t word = (term * job_.planes + row / per_word) * width + tap % width;
+              packed[(word * job_.lines_at_once + line) * pitch + place] |=
+                  static_cast<int32_t>((part & ((1U << bits) - 1)) << (row % per_word * bits));
+            }
           }
         }
+        bias[place] = static_cast<int32_t>(offsets.bias_at(channel) - sum * offsets.data_zero);
+        std::memcpy(bias + pitch + place, scales.data<float>() + channel % scales.size(), 4);
       }
-      bias[place] = static_cast<int32_t>(offsets.bias_at(channel) - sum * offsets.data_zero);
-      std::memcpy(bias + pitch + place, scales.data<float>() + channel % scales.size(), 4);
-    }
+    };
+    const auto* bias = machine.pack<int32_t>(machine.new_form(), count, fill);
     job_.bias = bias;
     job_.scales = reinterpret_cast<const float*>(bias + pitch);
-    job_.weights = packed;
+    job_.weights = bias + 2 * pitch;
   }
 
   const Machine& machine_;

@@ -20,12 +20,14 @@ class IntegerMatMulWorkload final : public Workload {
     if (!weights || weights.size() == 0) return;
     const RightSide right(weights.shape());
     const PackedLayout layout(machine.integers, 1, right.depth, right.columns);
-    int32_t* packed = allocate_words(machine, right.batch.product() * layout.words());
-    for (int64_t matrix = 0; matrix < right.batch.product(); ++matrix) {
-      layout.pack(bytes_of(weights) + matrix * right.depth * right.columns, offsets_,
-                  packed + matrix * layout.words());
-    }
-    packed_ = packed;
+    const auto fill = [&](int32_t* to) {
+      for (int64_t matrix = 0; matrix < right.batch.product(); ++matrix) {
+        layout.pack(bytes_of(weights) + matrix * right.depth * right.columns, offsets_,
+                    to + matrix * layout.words());
+      }
+    };
+    packed_ =
+        machine.pack<int32_t>(machine.new_form(), right.batch.product() * layout.words(), fill);
   }
 
   std::string kernel() const override { return "integer gemm"; }

@@ -96,8 +96,4 @@ class PackedLayout {
   int64_t pitch_;  // whole vectors of columns
 };
 
-inline int32_t* allocate_words(Machine& machine, int64_t count) {
-  return reinterpret_cast<int32_t*>(machine.allocate_weights(count));
-}
-
 }  // namespace whimbrel::cpu

@@ -82,11 +82,11 @@ class MatMulWorkload final : public Workload {
     const RightSide right(weights.shape());
     const int64_t count =
         right.batch.product() * packed_size(machine.kernels, right.depth, right.columns);
-    float* packed = machine.allocate_weights(count);
-    for (int64_t matrix = 0; matrix < right.batch.product() && weights.size() > 0; ++matrix) {
-      pack(machine.kernels, right, weights.data<float>(), matrix, packed);
-    }
-    packed_ = {packed, machine.sparse_chunk(packed, count)};
+    packed_ = machine.pack_product(machine.new_form(), count, [&](float* to) {
+      for (int64_t matrix = 0; matrix < right.batch.product() && weights.size() > 0; ++matrix) {
+        pack(machine.kernels, right, weights.data<float>(), matrix, to);
+      }
+    });
   }
 
   std::string kernel() const override { return "gemm"; }

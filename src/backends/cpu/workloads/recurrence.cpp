@@ -220,8 +220,9 @@ class RecurrenceWorkload final : public Workload {
     const Tensor& weights = operation.in.descriptor(Recurrence::weights).constant;
     if (!weights || weights.size() == 0) return;
     const WeightLayout layout(machine.kernels, *operation.op.as<Recurrence>(), weights.shape()[1]);
-    packed_ = machine.allocate_weights(layout.floats);
-    layout.pack(machine.kernels, weights.data<float>(), packed_);
+    packed_ = machine.pack<float>(machine.new_form(), layout.floats, [&](float* to) {
+      layout.pack(machine.kernels, weights.data<float>(), to);
+    });
   }
 
   std::string kernel() const override { return "recurrence"; }
@@ -235,7 +236,7 @@ class RecurrenceWorkload final : public Workload {
  private:
   const Machine& machine_;
   CellPrograms programs_;
-  float* packed_ = nullptr;
+  const float* packed_ = nullptr;
 };
 
 }  // namespace
