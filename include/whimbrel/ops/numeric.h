@@ -41,9 +41,9 @@ struct Dft {
   bool one_sided = false;
   WHIMBREL_OPERATOR(Dft, axis, inverse, one_sided)
 
-  static constexpr Traits traits{.max_inputs = 2};
+  static constexpr Traits traits{.max_inputs = 2, .shape_inputs = {1}};
   Type infer(const Inputs& in) const;
-  std::vector<Datum> compute(std::span<const Datum> in) const;
+  void evaluate(InTensors in, OutTensors out) const;
 };
 
 /// f64 numbers that are uniform between 0 and 1, and never either. Inputs: an integer that counts

@@ -62,9 +62,10 @@ std::vector<Datum> WithAxes::compute(std::span<const Datum> in) const {
   if (axes.empty() && skip_if_empty) return {in[0]};
   const Op concrete = bound(axes, listed(in, position + 1));
   const std::span own = in.first(std::min(position, in.size()));
-  if (concrete.is_dynamic()) return concrete.compute(own);
   std::vector<Tensor> arguments(own.size());
-  std::ranges::transform(own, arguments.begin(), &Datum::tensor);
+  std::ranges::transform(own, arguments.begin(), [](const Datum& input) {
+    return input.empty() ? Tensor() : input.tensor();
+  });
   return {evaluate(concrete, arguments)[0]};
 }
 

@@ -8,24 +8,20 @@
 #include <numbers>
 
 namespace whimbrel {
-namespace {
 
-// The k-th of n clockwise steps around the unit circle.
-Complex root(size_t k, size_t n) {
+Complex root_of_unity(size_t k, size_t n) {
   return std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(n));
 }
 
-}  // namespace
-
 Fourier::Fourier(size_t length) {
   const size_t size = std::has_single_bit(length) ? length : std::bit_ceil(2 * length - 1);
-  for (size_t k = 0; k < size / 2; ++k) roots_.push_back(root(k, size));
+  for (size_t k = 0; k < size / 2; ++k) roots_.push_back(root_of_unity(k, size));
   if (size == length) return;
 
   filter_.resize(size);
   work_.resize(size);
   for (size_t k = 0; k < length; ++k) {
-    chirp_.push_back(root(k * k % (2 * length), 2 * length));
+    chirp_.push_back(root_of_unity(k * k % (2 * length), 2 * length));
     filter_[k] = filter_[(size - k) % size] = std::conj(chirp_[k]) / static_cast<double>(size);
   }
   transform_power_of_two(filter_);

@@ -9,6 +9,9 @@ namespace whimbrel {
 
 using Complex = std::complex<double>;
 
+/// The k-th of n clockwise steps around the unit circle.
+Complex root_of_unity(size_t k, size_t n);
+
 /// The forward Fourier transform of one length, which may be any, in O(n log n).
 class Fourier {
  public:

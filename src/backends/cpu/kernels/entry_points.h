@@ -27,6 +27,9 @@ void winograd_input(const Winograd& winograd, Interval tiles, Planes planes);
 void winograd_output(const Winograd& winograd, Interval tiles, Interval columns, Planes planes);
 void elementwise(const TileProgram& program, const TileOperand* operands, int operand_count,
                  void* out, int64_t out_stride, Interval rows, Interval columns);
+void fourier(const Fft& fft, float* points, float* bins);
+void spectra(const SpectraJob& job, const float* signal, int64_t frames, float* out,
+             int64_t out_stride, float* scratch);
 void softmax(const SoftmaxRows& rows);
 void log_softmax(const float* input, float* output, int64_t rows, int64_t length);
 void layer_norm(const NormRows& rows);

@@ -13,6 +13,9 @@ namespace whimbrel::cpu {
 
 inline constexpr int max_lanes = 16;
 
+struct Fft;
+struct SpectraJob;
+
 enum class Opcode : uint8_t {
   copy,
   add,
@@ -269,6 +272,11 @@ struct Kernels {
   /// `out` is the matrix's start, like the operands' data.
   void (*elementwise)(const TileProgram& program, const TileOperand* operands, int operand_count,
                       void* out, int64_t out_stride, Interval rows, Interval columns);
+  /// Overwrites the points. Both are described in fft.h, as is the next one's job.
+  void (*fourier)(const Fft& fft, float* points, float* bins);
+  /// For up to `lanes` frames. The scratch has room for the points and the bins.
+  void (*spectra)(const SpectraJob& job, const float* signal, int64_t frames, float* out,
+                  int64_t out_stride, float* scratch);
   void (*softmax)(const SoftmaxRows& rows);
   void (*log_softmax)(const float* input, float* output, int64_t rows, int64_t length);
   void (*layer_norm)(const NormRows& rows);

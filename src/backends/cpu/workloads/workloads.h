@@ -16,6 +16,7 @@ std::unique_ptr<Workload> byte_map_workload(Machine& machine, const Operation& o
 std::unique_ptr<Workload> concat_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> conv_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> elementwise_workload(Machine& machine, const Operation& operation);
+std::unique_ptr<Workload> fourier_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> gather_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> integer_conv_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> integer_matmul_workload(Machine& machine, const Operation& operation);
