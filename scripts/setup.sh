@@ -38,7 +38,7 @@ for part in "$@"; do
   case $part in
     build)
       system_packages g++ cmake ninja-build pkgconf libcli11-dev libexif-dev libfmt-dev \
-        flatbuffers-compiler libflatbuffers-dev libhwy-dev libjpeg-dev libkissfft-dev \
+        flatbuffers-compiler libflatbuffers-dev libhwy-dev libjpeg-dev \
         libpcre2-dev libprotozero-dev libsndfile1-dev libsoxr-dev libspng-dev libstb-dev \
         libutf8proc-dev libwebp-dev libxxhash-dev nlohmann-json3-dev opencl-c-headers
       ;;
