@@ -43,8 +43,11 @@ bench: build models
 	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --limits build/bin/whimbrel_limits
 	build/bin/whimbrel_overhead
 	$(BENCH_PYTHON) bench/overhead.py
+	$(BENCH_PYTHON) bench/export_signals.py --folder $(MODELS)/signals
+	PYTHONPATH=build/python .venv/bin/python bench/signals.py --folder $(MODELS)/signals
 
 check-full: test lint models
 	$(BENCH_PYTHON) bench/export_models.py --folder $(MODELS)/torchscript --exporter torchscript
 	$(BENCH_PYTHON) bench/export_hub_models.py --folder $(MODELS)/hub
+	$(BENCH_PYTHON) bench/export_signals.py --folder $(MODELS)/signals
 	WHIMBREL_MODELS=$(MODELS) $(PYTEST) -m full

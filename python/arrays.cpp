@@ -77,7 +77,21 @@ Tensor copy_strings(nb::handle array) {
   return tensor;
 }
 
+// Not through NumPy, whose strings lose the zero characters at their ends.
+Tensor text_of(nb::handle value) {
+  Py_ssize_t size = 0;
+  const char* bytes = PyUnicode_AsUTF8AndSize(value.ptr(), &size);
+  if (bytes == nullptr) {
+    PyErr_Clear();
+    throw Error(ErrorCode::invalid, "expected Unicode text, but found a lone surrogate");
+  }
+  Tensor text(DType::string, {});
+  text.data<std::string>()->assign(bytes, size);
+  return text;
+}
+
 Tensor to_tensor(nb::handle value, DType expected) {
+  if (nb::isinstance<nb::str>(value)) return text_of(value);
   if (Tensor tensor = in_place(value)) return tensor;
   if (nb::isinstance<Tensor>(value)) return nb::cast<Tensor>(value);
   const nb::object array = helper("contiguous")(value, to_string(expected));

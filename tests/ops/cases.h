@@ -47,6 +47,9 @@ std::vector<Topic> layer_topics();
 /// Layers that are compositions of others.
 void composed_cases(Cases& cases, Sampler& random);
 void box_cases(Cases& cases, Sampler& random);
+void fourier_cases(Cases& cases, Sampler& random);
+/// The transforms of sound and text.
+void signal_cases(Cases& cases, Sampler& random);
 /// Searching, scattering, signals and sequences.
 std::vector<Topic> tensor_topics();
 /// Transforms that are not of pictures, sound or text.

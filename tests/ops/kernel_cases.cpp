@@ -400,6 +400,7 @@ std::vector<Topic> kernel_topics() {
           {"Reduce", reductions},
           {"Norm", norms},
           {"Attention", attentions},
+          {"Fourier", fourier_cases},
           {"Movement", movement_cases},
           {"Elementwise", elementwise_cases}};
 }

@@ -1,6 +1,7 @@
 // Runs each case of the table on each back end. `--gtest_filter=Kernels/*` keeps to the operators
 // whose code depends on the instruction set.
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <set>
@@ -76,7 +77,8 @@ Type declared_type(const Datum& datum, size_t input, Symbolic symbolic) {
 using Guard = Tensor (*)(const Tensor&);
 
 Datum guarded(const Datum& datum, Guard guard) {
-  return datum.is_tensor() ? guard(datum.tensor()) : datum;
+  const bool holds_numbers = datum.is_tensor() && datum.tensor().dtype() != DType::string;
+  return holds_numbers ? guard(datum.tensor()) : datum;
 }
 
 Graph graph_of(const Case& c, const Variant& variant) {
@@ -134,6 +136,10 @@ Tensor element(const Tensor& tensor, int64_t position) {
 
 testing::AssertionResult agrees(const Tensor& actual, const Tensor& expected, bool by_element) {
   const bool alike = actual.dtype() == expected.dtype() && actual.shape() == expected.shape();
+  if (alike && actual.dtype() == DType::string) {
+    return testing::AssertionResult(
+        std::ranges::equal(actual.values<std::string>(), expected.values<std::string>()));
+  }
   if (alike &&
       std::memcmp(actual.bytes().data(), expected.bytes().data(), actual.byte_size()) == 0) {
     return testing::AssertionSuccess();

@@ -33,7 +33,8 @@ void after_model_cases(Cases& cases, Sampler& random) {
 }  // namespace
 
 std::vector<Topic> transform_topics() {
-  return {{"generic", generic_cases}, {"after_model", after_model_cases}};
+  return {
+      {"signals", signal_cases}, {"generic", generic_cases}, {"after_model", after_model_cases}};
 }
 
 }  // namespace whimbrel::test
