@@ -11,6 +11,8 @@ from PIL import Image, ImageOps
 from small_models import encode, model_of, noise, port
 from whimbrel import vision
 
+FORMATS = [("JPEG", {}), ("JPEG", {"progressive": True}), ("PNG", {}), ("WEBP", {}), ("BMP", {})]
+
 
 @pytest.fixture(scope="module")
 def decode():
@@ -48,6 +50,30 @@ def test_jpeg(decode, mode, progressive, subsampling, size):
     picture = Image.frombytes(mode, size, noise(*size, len(mode)).tobytes())
     file = encode(picture, "JPEG", progressive=progressive, subsampling=subsampling)
     assert_like_pillow(decode, file)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_jpeg_codes_of_every_length(decode, progressive):
+    random = np.random.default_rng(0)
+    for seed in range(120):
+        coarse = Image.fromarray(noise(*random.integers(1, 90, 2), 3, seed=seed))
+        picture = np.asarray(coarse.resize(tuple(random.integers(1, 150, 2))))
+        file = encode(
+            (picture >> 7) * 255 if seed % 4 == 0 else picture,
+            "JPEG",
+            quality=int(random.choice([1, 20, 50, 75, 90, 97, 100])),
+            optimize=seed % 2 == 0,
+            progressive=progressive,
+            subsampling=seed % 3,
+            restart_marker_blocks=int(random.choice([0, 0, 1, 5])),
+        )
+        assert_like_pillow(decode, file)
+
+
+def test_a_lost_restart_marker_is_an_error(decode):
+    file = encode(noise(64, 64, 3), "JPEG", restart_marker_rows=1)
+    with pytest.raises(wb.Error, match="premature end"):
+        decode(file[: file.rindex(b"\xff\xd0")] + file[file.rindex(b"\xff\xd1") :])
 
 
 def test_ycck_jpeg(decode):
@@ -206,10 +232,7 @@ def test_sixteen_bits_are_scaled(decode):
     assert decode(file)[0].T.tolist() == [[0, 1, 128, 255]] * 3
 
 
-@pytest.mark.parametrize(
-    ("format", "options"),
-    [("JPEG", {}), ("JPEG", {"progressive": True}), ("PNG", {}), ("WEBP", {}), ("BMP", {})],
-)
+@pytest.mark.parametrize(("format", "options"), FORMATS)
 def test_truncation_is_an_error_and_nothing_is_printed(decode, capfd, format, options):
     file = encode(noise(24, 24, 3), format, **options)
     corner = wb.Executor([vision.Decode(), vision.Crop(0, 0, 2, 2)])
@@ -227,10 +250,10 @@ def test_a_jpeg_with_its_middle_missing_is_an_error(decode):
         decode(file[:1000] + b"\xff\xd9")
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "BMP"])
-def test_damage_gives_a_picture_or_an_error(decode, capfd, format):
+@pytest.mark.parametrize(("format", "options"), FORMATS)
+def test_damage_gives_a_picture_or_an_error(decode, capfd, format, options):
     random = np.random.default_rng(0)
-    file = np.frombuffer(encode(noise(24, 24, 3), format), "u1")
+    file = np.frombuffer(encode(noise(24, 24, 3), format, **options), "u1")
     refused = 0
     for _ in range(300):
         damaged = file.copy()

@@ -4,8 +4,7 @@
 
 #include "core/strides.h"
 #include "ops/vision/codecs.h"
-#include "ops/vision/libjpeg.h"
-#include "whimbrel/ops/vision_codecs.h"
+#include "ops/vision/jpeg/scan.h"
 
 namespace whimbrel::vision {
 namespace {
@@ -15,7 +14,6 @@ struct Reader {
   Reader(File file, bool keeps_exif) {
     guard.call([&] {
       jpeg_create_decompress(&info);
-      guard.limit_scans();
       jpeg_mem_src(&info, file.data(), file.size());
       if (keeps_exif) jpeg_save_markers(&info, JPEG_APP0 + 1, 0xffff);
       jpeg_read_header(&info, TRUE);
@@ -43,34 +41,35 @@ int64_t crop_columns(jpeg_decompress_struct& info, int64_t begin, int64_t end) {
   return left;
 }
 
-// Writes a compressor's output into a vector.
-class Destination : jpeg_destination_mgr {
- public:
-  Destination(jpeg_compress_struct& info, std::vector<uint8_t>& file)
-      : jpeg_destination_mgr{}, file_(file) {
-    init_destination = [](j_compress_ptr codec) { of(codec).flush(0); };
-    empty_output_buffer = [](j_compress_ptr codec) { return of(codec).flush(chunk); };
-    term_destination = [](j_compress_ptr codec) {
-      of(codec).flush(chunk - codec->dest->free_in_buffer);
-    };
-    info.dest = this;
+// Null for arithmetic coding, which is left to libjpeg.
+std::unique_ptr<Scan> take_over_scan(jpeg_decompress_struct& info, Occupancy& occupancy) {
+  if (info.arith_code != 0) return nullptr;
+  if (info.progressive_mode != 0) return progressive_scan(info, occupancy);
+  return info.Ss == 0 && info.Se == DCTSIZE2 - 1 ? sequential_scan(info) : nullptr;
+}
+
+// Gathers the coefficients of a file with several scans, as far down as some row needs them.
+void read_scans(Reader& reader, int64_t end_row) {
+  // Each costs a pass over the whole picture, however few bytes it has. Encoders write about 10.
+  constexpr int max_scans = 100;
+  // Smoothing reads the blocks around a block.
+  constexpr int64_t margin = 64;
+  jpeg_decompress_struct& info = reader.info;
+  Occupancy occupancy;
+  while (jpeg_input_complete(&info) == 0) {
+    if (info.input_scan_number > max_scans) {
+      fail(ErrorCode::limit, "the JPEG is past the limit of {} scans", max_scans);
+    }
+    std::unique_ptr<Scan> scan = take_over_scan(info, occupancy);
+    if (scan) scan->stop_at(end_row + margin);
+    reader.guard.call([&] {
+      while (jpeg_consume_input(&info) == JPEG_ROW_COMPLETED) continue;
+    });
+    scan.reset();
+    reader.guard.call([&] { jpeg_consume_input(&info); });  // up to the next scan, or the end
   }
-
- private:
-  static constexpr size_t chunk = 16 << 10;
-
-  static Destination& of(j_compress_ptr codec) { return *static_cast<Destination*>(codec->dest); }
-
-  boolean flush(size_t count) {
-    file_.insert(file_.end(), buffer_.begin(), buffer_.begin() + count);
-    next_output_byte = buffer_.data();
-    free_in_buffer = chunk;
-    return TRUE;
-  }
-
-  std::vector<uint8_t>& file_;
-  std::array<uint8_t, chunk> buffer_{};
-};
+  reader.guard.call([&] { jpeg_start_output(&info, info.input_scan_number); });
+}
 
 }  // namespace
 
@@ -100,11 +99,17 @@ Part decode_jpeg(File file, const Request& request) {
 
   const int64_t top = box.top / step;
   const int64_t height = ceil_div(box.top + box.height, step) - top;
-  int64_t left = 0;
   reader.guard.call([&] {
+    info.buffered_image = jpeg_has_multiple_scans(&info);
     jpeg_start_decompress(&info);
-    left = crop_columns(info, box.left / step, ceil_div(box.left + box.width, step));
   });
+  Occupancy unused;
+  const std::unique_ptr<Scan> only_scan =
+      info.buffered_image != 0 ? nullptr : take_over_scan(info, unused);
+  if (info.buffered_image != 0) read_scans(reader, box.top + box.height);
+  int64_t left = 0;
+  reader.guard.call(
+      [&] { left = crop_columns(info, box.left / step, ceil_div(box.left + box.width, step)); });
 
   Tensor pixels(DType::u8, {height, info.output_width, 3});
   const Target target = target_of(pixels);
@@ -121,38 +126,6 @@ Part decode_jpeg(File file, const Request& request) {
     }
   });
   return {pixels, top * step, left * step, step};
-}
-
-Type EncodeJpeg::infer(const Inputs& in) const {
-  check_picture(in[0]);
-  require(may_equal(in[0].shape[2], 1) || may_equal(in[0].shape[2], 3),
-          "a JPEG has one channel or three, but found {}", in[0]);
-  require(quality >= 1 && quality <= 100, "the quality {} is not from 1 to 100", quality);
-  return any_file();
-}
-
-std::vector<Datum> EncodeJpeg::compute(std::span<const Datum> in) const {
-  const Source picture = checked_source(*this, in[0].tensor());
-  std::vector<uint8_t> file;
-  jpeg_compress_struct info{};
-  JpegGuard guard(info);
-  guard.call([&] { jpeg_create_compress(&info); });
-  Destination destination(info, file);
-  info.image_height = picture.height;
-  info.image_width = picture.width;
-  info.input_components = picture.channels;
-  info.in_color_space = picture.channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
-  guard.call([&] {
-    jpeg_set_defaults(&info);
-    jpeg_set_quality(&info, quality, TRUE);
-    jpeg_start_compress(&info, TRUE);
-    for (int64_t y = 0; y < picture.height; ++y) {
-      auto* row = const_cast<uint8_t*>(picture.at(y, 0));  // which libjpeg only reads
-      jpeg_write_scanlines(&info, &row, 1);
-    }
-    jpeg_finish_compress(&info);
-  });
-  return {Tensor::of(file)};
 }
 
 }  // namespace whimbrel::vision

@@ -1,4 +1,4 @@
-#include "ops/vision/libjpeg.h"
+#include "ops/vision/jpeg/libjpeg.h"
 
 #include <algorithm>
 #include <array>
@@ -6,30 +6,12 @@
 #include "core/check.h"
 
 namespace whimbrel::vision {
-namespace {
-
-// Each scan costs a pass over the whole picture, however few bytes it has. Encoders write about 10.
-constexpr int max_scans = 100;
-
-bool has_too_many_scans(j_common_ptr codec) {
-  return codec->is_decompressor != 0 &&
-         reinterpret_cast<j_decompress_ptr>(codec)->input_scan_number > max_scans;
-}
-
-}  // namespace
 
 JpegGuard::JpegGuard(j_common_ptr codec) : codec_(codec) {
   codec->err = jpeg_std_error(&errors_);
   codec->client_data = this;
   errors_.error_exit = leave;
   errors_.emit_message = warn;
-}
-
-void JpegGuard::limit_scans() {
-  progress_.progress_monitor = [](j_common_ptr codec) {
-    if (has_too_many_scans(codec)) leave(codec);
-  };
-  codec_->progress = &progress_;
 }
 
 void JpegGuard::leave(j_common_ptr codec) {
@@ -44,9 +26,6 @@ void JpegGuard::warn(j_common_ptr codec, int level) {
 }
 
 void JpegGuard::report() {
-  if (has_too_many_scans(codec_)) {
-    fail(ErrorCode::limit, "the JPEG is past the limit of {} scans", max_scans);
-  }
   const int code = errors_.msg_code;
   require(code != JWRN_JPEG_EOF, "the JPEG is truncated");
   std::array<char, JMSG_LENGTH_MAX> message{};

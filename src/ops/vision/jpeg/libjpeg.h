@@ -30,9 +30,6 @@ class JpegGuard {
     step();
   }
 
-  /// For a decompressor that has been created.
-  void limit_scans();
-
  private:
   explicit JpegGuard(j_common_ptr codec);
   [[noreturn]] static void leave(j_common_ptr codec);
@@ -41,7 +38,6 @@ class JpegGuard {
 
   j_common_ptr codec_;
   jpeg_error_mgr errors_{};
-  jpeg_progress_mgr progress_{};
   std::jmp_buf exit_{};
 };
 
