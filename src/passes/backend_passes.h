@@ -22,5 +22,7 @@ void fuse_chains(Graph& graph, const std::string& backend, const AcceptsFusion& 
 
 /// Merges a Conv or MatMul and the elementwise operators that it alone feeds into a WithEpilogue.
 void fuse_epilogues(Graph& graph, const std::string& backend, const AcceptsFusion& accepts);
+/// The same for each Interpolate whose scales or sizes are constant.
+void fuse_into_resizes(Graph& graph, const std::string& backend, const AcceptsFusion& accepts);
 
 }  // namespace whimbrel

@@ -7,6 +7,7 @@
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/nn.h"
 #include "whimbrel/ops/quantization.h"
+#include "whimbrel/ops/spatial.h"
 
 namespace whimbrel {
 namespace {
@@ -90,7 +91,6 @@ bool is_product(const Op& op) {
 Value merge_into_epilogue(Graph& graph, Node node, Value input, const AcceptsFusion& accepts) {
   const Node producer = input.producer();
   const auto* earlier = producer.op().as<WithEpilogue>();
-  if (earlier == nullptr && !is_product(producer.op())) return {};
   WithEpilogue fused =
       earlier != nullptr ? *earlier : WithEpilogue{producer.op(), std::ssize(producer.inputs())};
 
@@ -104,6 +104,18 @@ Value merge_into_epilogue(Graph& graph, Node node, Value input, const AcceptsFus
   inputs.insert(inputs.end(), operands.values.begin(), operands.values.end());
   Builder builder(graph, producer);
   return add_if_accepted(builder, fused, fused.epilogue, inputs, node, accepts);
+}
+
+void fuse_into(bool (*is_head)(Node), Graph& graph, const std::string& backend,
+               const AcceptsFusion& accepts) {
+  rewrite_nodes(graph, [&](Builder& /*builder*/, Node node) -> Value {
+    if (node.backend() != backend || !node.op().is_elementwise()) return {};
+    for (const Value input : node.inputs()) {
+      if (!feeds_only(input, node) || !is_head(input.producer())) continue;
+      if (const Value fused = merge_into_epilogue(graph, node, input, accepts)) return fused;
+    }
+    return {};
+  });
 }
 
 }  // namespace
@@ -121,14 +133,13 @@ void fuse_chains(Graph& graph, const std::string& backend, const AcceptsFusion& 
 }
 
 void fuse_epilogues(Graph& graph, const std::string& backend, const AcceptsFusion& accepts) {
-  rewrite_nodes(graph, [&](Builder& /*builder*/, Node node) -> Value {
-    if (node.backend() != backend || !node.op().is_elementwise()) return {};
-    for (const Value input : node.inputs()) {
-      if (!feeds_only(input, node)) continue;
-      if (const Value fused = merge_into_epilogue(graph, node, input, accepts)) return fused;
-    }
-    return {};
-  });
+  fuse_into([](Node node) { return node.op().is<WithEpilogue>() || is_product(node.op()); }, graph,
+            backend, accepts);
+}
+
+void fuse_into_resizes(Graph& graph, const std::string& backend, const AcceptsFusion& accepts) {
+  fuse_into([](Node node) { return node.op().is<Interpolate>() && node.input(1).constant(); },
+            graph, backend, accepts);
 }
 
 }  // namespace whimbrel

@@ -42,6 +42,11 @@ void interpolation(Cases& cases, Sampler& random) {
          {random({2, 7, 9, 8}), sizes({3, 3, 4, 5})}},
         {Interpolate{.axes = {1}, .sampling = sampling, .coordinates = Coordinates::region},
          {random({2, 9}), sizes({5}), scales({0.3F, 1.2F})}},
+        {Interpolate{.axes = {0, 1},
+                     .sampling = sampling,
+                     .coordinates = Coordinates::region,
+                     .outside = 3},
+         {random({4, 9, 19}), sizes({6, 5}), scales({-0.2F, 0.1F, 0.9F, 1.2F})}},
         {Interpolate{{}, sampling}, {random({4, 5}, 0, 256, DType::u8), sizes({7, 3})}},
     };
     cases.insert(cases.end(), sampled.begin(), sampled.end());

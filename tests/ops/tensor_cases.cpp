@@ -19,6 +19,10 @@ void indexing(Cases& cases, Sampler& random) {
   cases = {
       {ArgExtreme{1}, {random({2, 5, 3})}},
       {ArgExtreme{-1, true, true}, {random({3, 9}, 0, 3, DType::u8)}},
+      {ArgExtreme{-1}, {random({40, 21}, -128, 128, DType::i8)}},
+      {ArgExtreme{1, true}, {random({7, 64}, 0, 256, DType::u8)}},
+      {ArgExtreme{-1, false, true}, {random({5, 70}, -3, 3, DType::i8)}},
+      {ArgExtreme{-1}, {random({9, 2}, 0, 2, DType::u8)}},
       {ArgExtreme{}, {with_nan}},
       {TopK{}, {random({2, 3, 17}), list({4})}},
       {TopK{true}, {with_nan, list({4})}},

@@ -4,6 +4,7 @@ import struct
 
 import numpy as np
 import pytest
+import whimbrel as wb
 from flatbuffers import flexbuffers
 from numpy.lib.stride_tricks import sliding_window_view
 from tflite_helpers import (
@@ -14,6 +15,7 @@ from tflite_helpers import (
     Net,
     assert_close,
     check,
+    litert,
     options,
     random,
     whimbrel,
@@ -201,6 +203,21 @@ def test_resize(dtype, name, mode, size):
     inputs = [net.data([2, 6, 14, 3]), net.constant(size)]
     operator = "RESIZE_BILINEAR" if name == "Bilinear" else "RESIZE_NEAREST_NEIGHBOR"
     net.compare(operator, inputs, net.result(), options(f"Resize{name}", **mode))
+
+
+@pytest.mark.parametrize("size", [[6, 14], [6, 30], [70, 90]])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_resize_and_what_follows_are_one_workload(size, threads):
+    net = Layer("float32")
+    larger = net.op("RESIZE_BILINEAR", [net.data([2, 6, 14, 21]), net.constant(size)])
+    chosen = options("Add", fusedActivationFunction=Activation.RELU)
+    model = net.model(net.op("ADD", [net.data([2, *size, 21]), larger], None, chosen))
+    loaded = wb.load(model, threads=threads)
+    [got] = loaded.run(
+        {p.name: array for p, array in zip(loaded.inputs, net.arrays, strict=True)}
+    ).values()
+    assert_close(got, litert(model)(net.arrays)[0])
+    assert len(loaded.placement()) == 1
 
 
 def each(types, *cases):

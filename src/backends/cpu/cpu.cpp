@@ -21,13 +21,13 @@ namespace whimbrel::cpu {
 namespace {
 
 constexpr std::array tuned{
-    attention_workload,   byte_map_workload,     concat_workload,
-    conv_workload,        elementwise_workload,  fourier_workload,
-    gather_workload,      integer_conv_workload, integer_matmul_workload,
-    interpolate_workload, layer_norm_workload,   matmul_workload,
-    pad_workload,         picture_workload,      pool_workload,
-    recurrence_workload,  reduce_workload,       softmax_workload,
-    strided_workload,
+    arg_extreme_workload,    attention_workload,   byte_map_workload,
+    concat_workload,         conv_workload,        elementwise_workload,
+    fourier_workload,        gather_workload,      integer_conv_workload,
+    integer_matmul_workload, interpolate_workload, layer_norm_workload,
+    matmul_workload,         pad_workload,         picture_workload,
+    pool_workload,           recurrence_workload,  reduce_workload,
+    softmax_workload,        strided_workload,
 };
 
 bool has_integer_product(const Machine& machine, const Operation& operation) {
@@ -39,6 +39,7 @@ bool can_fuse(const Machine& machine, const Op& op, const Inputs& in) {
   const std::array out{op.infer(in)[0].type};
   const Operation operation{op, in, out};
   if (op.is_elementwise()) return has_elementwise_kernel(operation);
+  if (has_interpolate_kernel(operation)) return true;
   const Operation main = main_operation(operation);
   return (has_conv_kernel(main) || has_integer_product(machine, main) ||
           (has_matmul_kernel(main) && main.in[1].rank() > 1)) &&
@@ -82,6 +83,7 @@ class CpuBackend final : public Backend {
         {"fuse_epilogues", on_own_nodes(fuse_epilogues, accepts_fusion)},
         {"fuse_chains", on_own_nodes(fuse_chains, accepts_fusion)},
         {"fuse_epilogues", on_own_nodes(fuse_epilogues, accepts_fusion)},
+        {"fuse_into_resizes", on_own_nodes(fuse_into_resizes, accepts_fusion)},
     };
   }
 

@@ -11,7 +11,12 @@ namespace whimbrel {
 Type WithEpilogue::infer(const Inputs& in) const {
   require(op_inputs >= 1 && std::cmp_less_equal(op_inputs, in.size()),
           "expected op_inputs between 1 and {}, but found {}", in.size(), op_inputs);
-  require(op.output_count() == 1 && !op.is_dynamic() && op.traits().shape_inputs.bits == 0,
+  bool is_shaped_by_data = op.is_dynamic();
+  for (size_t i = 0; std::cmp_less(i, op_inputs); ++i) {
+    is_shaped_by_data |=
+        op.traits().shape_inputs.contains(i) && in.has(i) && !in.descriptor(i).constant;
+  }
+  require(op.output_count() == 1 && !is_shaped_by_data,
           "expected an operator with one output, shaped by its inputs' shapes, but found {}",
           op.name());
   Type result = op.infer(in.first(op_inputs))[0].type;

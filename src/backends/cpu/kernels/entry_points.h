@@ -36,6 +36,8 @@ void layer_norm(const NormRows& rows);
 void reduce(const Reducing& reducing);
 void dot_rows(const Matrix& given, const float* vector, float* out);
 void weigh_rows(const Matrix& given, const float* weights, float* out);
+void blend(const Blend& job, const float* input, Interval rows, float* output);
+void find_extremes(const Extremes& job, Interval rows);
 void move(const Move& moving);
 void pick(const Pick& picking);
 void transpose(const float* in, int64_t in_stride, int64_t rows, int64_t columns, float* out,

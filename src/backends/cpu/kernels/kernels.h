@@ -243,6 +243,30 @@ struct Pick {
   int64_t count;
 };
 
+/// Each output row of `length` floats is a weighted sum of runs of the input. One with a single tap
+/// is a copy, and one with none is filled with `outside`.
+struct Blend {
+  struct Tap {
+    int64_t offset;
+    float weight;
+  };
+  const Tap* taps;
+  const int64_t* starts;  // of each row's taps, and then the end of the last's
+  int64_t length;
+  float outside;
+};
+
+/// Where the greatest byte of each row is, after an exclusive or with `flip`.
+struct Extremes {
+  static constexpr int position_bits = 23;
+
+  const uint8_t* input = nullptr;
+  int64_t* output = nullptr;
+  int64_t length = 0;
+  int flip = 0;
+  bool last_of_ties = false;
+};
+
 struct PictureKernels;
 
 struct Kernels {
@@ -284,6 +308,9 @@ struct Kernels {
   /// matrix * vector, and weights * matrix.
   void (*dot_rows)(const Matrix& matrix, const float* vector, float* out);
   void (*weigh_rows)(const Matrix& matrix, const float* weights, float* out);
+  /// `output` is where the first of `rows` goes.
+  void (*blend)(const Blend& job, const float* input, Interval rows, float* output);
+  void (*find_extremes)(const Extremes& job, Interval rows);
   void (*move)(const Move& moving);
   void (*pick)(const Pick& picking);
   /// out[column * out_stride + row] = in[row * in_stride + column]

@@ -23,6 +23,8 @@ extern constinit const Kernels kernels{
     .reduce = reduce,
     .dot_rows = dot_rows,
     .weigh_rows = weigh_rows,
+    .blend = blend,
+    .find_extremes = find_extremes,
     .move = move,
     .pick = pick,
     .transpose = transpose,

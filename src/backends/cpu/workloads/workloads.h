@@ -11,6 +11,7 @@
 
 namespace whimbrel::cpu {
 
+std::unique_ptr<Workload> arg_extreme_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> attention_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> byte_map_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> concat_workload(Machine& machine, const Operation& operation);
@@ -38,6 +39,7 @@ bool has_integer_conv_kernel(const Machine& machine, const Operation& operation)
 bool has_integer_matmul_kernel(const Machine& machine, const Operation& operation);
 bool has_conv_kernel(const Operation& operation);
 bool has_elementwise_kernel(const Operation& operation);
+bool has_interpolate_kernel(const Operation& operation);
 bool has_log_softmax_kernel(const Operation& operation);
 bool has_matmul_kernel(const Operation& operation);
 
