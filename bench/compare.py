@@ -17,7 +17,7 @@ from contextlib import ExitStack, closing
 from importlib import import_module
 from pathlib import Path
 
-from engines import ENGINES, TITLES, Feed
+from engines import ONNX_ENGINES, TITLES, Feed
 from models import DEFAULT_FOLDER, SUITES, TOLERANCES, Model, model_list
 from reference import Limits, Reference, relative_error, study
 from report import Measurement, Report, Row, markdown
@@ -142,8 +142,10 @@ def counts(text: str) -> list[int]:
 
 def engine_list(text: str) -> list[str]:
     names = text.split(",")
-    if unknown := set(names) - set(ENGINES):
-        raise argparse.ArgumentTypeError(f"{min(unknown)!r} is not one of {', '.join(ENGINES)}")
+    if unknown := set(names) - set(ONNX_ENGINES):
+        raise argparse.ArgumentTypeError(
+            f"{min(unknown)!r} is not one of {', '.join(ONNX_ENGINES)}"
+        )
     return list(dict.fromkeys(names))
 
 
@@ -154,7 +156,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--folder", type=Path, default=DEFAULT_FOLDER, help="where the exported models are")
     add("--models", type=model_list, default="main", help=f"models, or any of {', '.join(SUITES)}")
-    add("--engines", type=engine_list, default=",".join(ENGINES), help="engines to run")
+    add("--engines", type=engine_list, default=",".join(ONNX_ENGINES), help="engines to run")
     add("--threads", type=counts, default="1,2", help="thread counts, one row each")
     add("--rounds", type=count, default=5, help="turns that each engine takes")
     add("--seconds", type=float, default=0.4, help="length of one turn")

@@ -6,7 +6,7 @@ An engine's library is imported only when it is started, so that a worker holds 
 import os
 import sys
 from collections.abc import Callable
-from importlib import import_module
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -84,9 +84,38 @@ class OpenVino:
         )
 
 
+class LiteRt:
+    """On its default path, which hands all that it can to XNNPACK."""
+
+    def __init__(self) -> None:
+        self.library = import_module("ai_edge_litert.interpreter")
+        self.version = metadata.version("ai-edge-litert")
+
+    def load(self, path: Path, threads: int, example: Feed) -> Run:
+        engine = self.library.Interpreter(str(path), num_threads=threads)
+        engine.allocate_tensors()
+        inputs = {port["name"]: port["index"] for port in engine.get_input_details()}
+        outputs = [port["index"] for port in engine.get_output_details()]
+
+        def run(feed: Feed) -> Outputs:
+            for name, array in feed.items():
+                engine.set_tensor(inputs[name], array)
+            engine.invoke()
+            return [engine.get_tensor(index) for index in outputs]
+
+        return run
+
+
 ENGINES: dict[str, Callable[[], Engine]] = {
     "whimbrel": Whimbrel,
     "onnxruntime": OnnxRuntime,
     "openvino": OpenVino,
+    "litert": LiteRt,
 }
-TITLES = {"whimbrel": "Whimbrel", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+ONNX_ENGINES = ["whimbrel", "onnxruntime", "openvino"]
+TITLES = {
+    "whimbrel": "Whimbrel",
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+    "litert": "LiteRT",
+}
