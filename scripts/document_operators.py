@@ -1,6 +1,7 @@
-"""Prints docs/operators.md, from the tables of the ONNX reader."""
+"""Prints docs/operators.md or, given "tflite", docs/tflite-operators.md, from the code."""
 
 import re
+import sys
 import textwrap
 from collections.abc import Iterable
 from pathlib import Path
@@ -40,7 +41,7 @@ Nor is the domain `ai.onnx.ml`, or the training operators.
 - Axes and steps may be inputs of the model, but constant ones run faster.
 - A model with random operators has state, so it runs on a context. Each context draws the same
   series, with new numbers in each run and in each round of a loop.
-- ImageDecoder reads JPEG, PNG, WebP and BMP, and turns pictures upright. Any other file is an error.
+- ImageDecoder reads JPEG, PNG, WebP and BMP, and turns pictures upright. Other files are an error.
 - Integers of 4 and 2 bits serve as quantised weights, zero points and results of QuantizeLinear.
   Each takes a byte, also as an output of the model. An input or a Cast cannot have such a type.
 - MatMulNBits takes constant weights of 2, 4 or 8 bits, which become floats when the model is
@@ -51,6 +52,29 @@ Nor is the domain `ai.onnx.ml`, or the training operators.
 
 `python tests/python/test_onnx_node_suite.py` counts the cases of ONNX's own suite that Whimbrel and
 ONNX Runtime pass. That file lists each exception with its reason.
+"""
+
+TFLITE_PAGE = """\
+# TFLite operators
+
+<!-- Written by scripts/document_operators.py. -->
+
+A model that needs any other operator is refused, with the names of all that are missing.
+[tflite.md](tflite.md) describes the rest of the format.
+
+## Supported
+
+{supported}
+
+Custom operators:
+
+{custom}
+
+## Not supported
+
+{missing}
+
+Nor are StableHLO's operators, or TensorFlow's own, whose names begin with `Flex`.
 """
 
 
@@ -77,5 +101,19 @@ def page() -> str:
     )
 
 
+def tflite_page() -> str:
+    reader = READER.with_name("tflite")
+    custom = reader / "translate_custom.cpp"
+    supported = operators_in(set(reader.glob("translate_*.cpp")) - {custom})
+    listed = (reader / "model.fbs").read_text().partition("enum Builtin : int {")[2]
+    names = re.findall(r"\w+", listed.partition("}")[0])
+    others = {name for name in names if not re.match("STABLEHLO|PLACEHOLDER|CUSTOM|DELEGATE", name)}
+    return TFLITE_PAGE.format(
+        supported=paragraph(supported),
+        custom=paragraph(operators_in([custom])),
+        missing=paragraph(others - supported),
+    )
+
+
 if __name__ == "__main__":
-    print(page(), end="")
+    print(tflite_page() if sys.argv[1:] == ["tflite"] else page(), end="")

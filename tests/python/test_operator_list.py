@@ -16,6 +16,12 @@ def test_the_page_is_current():
     assert script["page"]() == PAGE, "python scripts/document_operators.py > docs/operators.md"
 
 
+def test_the_tflite_page_is_current():
+    script = runpy.run_path(ROOT / "scripts" / "document_operators.py")
+    page = (ROOT / "docs" / "tflite-operators.md").read_text()
+    assert script["tflite_page"]() == page, "python scripts/document_operators.py tflite"
+
+
 def test_the_library_refuses_just_what_the_page_says():
     net = Net()
     outputs = [net.node(schema.name) for schema in defs.get_all_schemas() if not schema.domain]

@@ -172,7 +172,7 @@ def assert_close(got, expected, steps=0, tolerance=1e-5):
 
 
 def check(model, *runs, kernels="BUILTIN_REF", **closeness):
-    """Compares both back ends with LiteRT on each list of arrays in turn. Gives the last results."""
+    """Compares both back ends with LiteRT on each list of arrays in turn. Gives its last."""
     oracle = litert(model, kernels)
     expected = [oracle(arrays) for arrays in runs]
     for backend in BACKENDS:

@@ -9,8 +9,6 @@
 namespace whimbrel::tflite {
 namespace {
 
-constexpr std::string_view labels_key = "whimbrel.labels";
-
 // A picture is stretched to the input's size, as TFLite's own task library does. Empty if the input
 // is not one.
 std::string chain_for(const schema::PortMetadata& port, const Shape& shape) {

@@ -56,6 +56,9 @@ Value add_product(Translation& t, const Op& op, const Product& product) {
     return t.compute(op, {data, weights, bias_of_sums(t, product, *result)}, product.activation);
   }
   const Value bias = t.optional_input(product.bias_input);
+  if (data.quantization && weights.quantization && !is_float(t.output_dtype())) {
+    fail("{} has no scale and zero point", describe(t.output_tensor()));
+  }
   if (!is_float(data.value.dtype()) || !weights.quantization || op.is<ConvTranspose>()) {
     for (const QuantizedValue& operand : {data, weights}) {
       require(operand.quantization || is_float(operand.value.dtype()),

@@ -205,17 +205,27 @@ class While {
 
 Results loop(Translation& t) { return While(t).add(); }
 
+// Constants, or else simpler nodes.
+std::vector<Value> fold(Graph& graph, Node node) {
+  Builder builder(graph, node);
+  if (node.op().has_decomposition()) return node.op().decompose(builder, node.inputs());
+  if (!node.op().has_reference_kernel()) refuse(fmt::format("{} in an initializer", node));
+  std::vector<Tensor> arguments;
+  for (const Value input : node.inputs()) arguments.push_back(input ? input.constant() : Tensor());
+  std::vector<Value> results;
+  for (const Tensor& result : evaluate(node.op(), arguments))
+    results.push_back(builder.constant(result));
+  return results;
+}
+
 // Runs a graph that has no inputs, so that its outputs are constants.
 void compute_now(Graph& graph) {
-  graph.remove_unused();
-  for (const Node node : graph.nodes()) {
-    if (!node.op().has_reference_kernel()) refuse(fmt::format("{} in an initializer", node));
-    std::vector<Tensor> arguments;
-    for (const Value input : node.inputs())
-      arguments.push_back(input ? input.constant() : Tensor());
-    const std::vector<Tensor> results = evaluate(node.op(), arguments);
-    for (size_t i = 0; i < results.size(); ++i) {
-      graph.replace(node.output(i), graph.add_constant(results[i]));
+  const auto is_known = [](Value input) { return !input || input.constant(); };
+  for (graph.remove_unused(); !graph.nodes().empty(); graph.remove_unused()) {
+    for (const Node node : graph.nodes()) {
+      if (node.is_removed() || !std::ranges::all_of(node.inputs(), is_known)) continue;
+      const std::vector<Value> results = fold(graph, node);
+      for (size_t i = 0; i < results.size(); ++i) graph.replace(node.output(i), results[i]);
     }
   }
 }
