@@ -3,6 +3,7 @@ find_package(fmt REQUIRED)
 find_package(FlatBuffers REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 # Sources are found by pattern, so that a new operator or pass needs no entry here.
@@ -27,7 +28,7 @@ target_include_directories(whimbrel_static
   PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(whimbrel_static SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(whimbrel_static PUBLIC fmt::fmt Threads::Threads)
-target_link_libraries(whimbrel_static PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(whimbrel_static PRIVATE nlohmann_json::nlohmann_json ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
 target_compile_definitions(whimbrel_static PUBLIC ${part_definitions})
 
 if(WHIMBREL_VISION)
@@ -47,7 +48,7 @@ if(WHIMBREL_TEXT)
 endif()
 if(WHIMBREL_OPENCL)
   find_package(OpenCLHeaders REQUIRED)
-  target_link_libraries(whimbrel_static PRIVATE OpenCL::Headers ${CMAKE_DL_LIBS})
+  target_link_libraries(whimbrel_static PRIVATE OpenCL::Headers)
 endif()
 
 add_subdirectory(backends/cpu/kernels)

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/check.h"
+#include "core/pages.h"
 
 namespace whimbrel {
 namespace {
@@ -16,6 +17,7 @@ class HeapBuffer final : public Buffer {
   explicit HeapBuffer(size_t bytes)
       : Buffer(static_cast<std::byte*>(::operator new(bytes, alignment, std::nothrow)), bytes) {
     if (host() == nullptr) fail(ErrorCode::limit, "out of memory: could not get {} bytes", bytes);
+    prefer_huge_pages({host(), bytes});
   }
   ~HeapBuffer() override { ::operator delete(host(), alignment); }
 };

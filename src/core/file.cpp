@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "core/check.h"
-#include "core/pages.h"
 #include "core/scope_exit.h"
 
 namespace whimbrel {
@@ -88,12 +87,18 @@ void MappedFile::release(std::span<const std::byte> part) const {
 
 std::shared_ptr<Buffer> MappedFile::copy(std::span<const std::byte> part) const {
   // Rewrites and back ends replace most weights, and the heap would keep their memory.
-  constexpr size_t large = size_t{128} << 10;
-  auto memory = part.size() < large ? Buffer::allocate(part.size()) : allocate_pages(part.size());
+  // Small ones, such as biases, mostly stay, and each would hold on to a whole page.
+  constexpr size_t large = size_t{32} << 10;
+  std::shared_ptr<Buffer> memory;
+  if (part.size() >= large && bytes_.size() >= huge_page_bytes) {
+    if (!copies_) copies_ = std::make_shared<PageRun>(bytes_.size() + huge_page_bytes);
+    memory = copies_->allocate(part.size());
+  }
+  if (!memory) memory = Buffer::allocate(part.size());
   for (size_t offset = 0; offset < part.size(); offset += huge_page_bytes) {
     const std::span piece = part.subspan(offset, std::min(huge_page_bytes, part.size() - offset));
     memory->write(offset, piece);
-    release(piece);
+    if (piece.size() >= large) release(piece);
   }
   const std::optional<size_t> offset = offset_of(part);
   return offset ? std::make_shared<FileCopy>(std::move(memory), FilePlace{version_, *offset})

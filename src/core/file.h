@@ -8,7 +8,7 @@
 #include <optional>
 #include <span>
 
-#include "whimbrel/buffer.h"
+#include "core/pages.h"
 
 namespace whimbrel {
 
@@ -42,6 +42,7 @@ class MappedFile {
 
   std::span<std::byte> bytes_;
   std::shared_ptr<const FileVersion> version_;
+  mutable std::shared_ptr<PageRun> copies_;
 };
 
 struct FilePlace {

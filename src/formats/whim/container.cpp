@@ -5,8 +5,10 @@
 #include <cstring>
 #include <utility>
 
-#define XXH_INLINE_ALL
 #include <xxhash.h>
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>  // the same functions, on the widest vectors
+#endif
 
 #include "core/check.h"
 #include "core/strides.h"
