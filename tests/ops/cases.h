@@ -47,6 +47,8 @@ std::vector<Topic> layer_topics();
 /// Layers that are compositions of others.
 void composed_cases(Cases& cases, Sampler& random);
 void box_cases(Cases& cases, Sampler& random);
+void fixed_point_cases(Cases& cases, Sampler& random);
+void lstm_cases(Cases& cases, Sampler& random);
 void fourier_cases(Cases& cases, Sampler& random);
 /// The transforms of sound and text.
 void signal_cases(Cases& cases, Sampler& random);

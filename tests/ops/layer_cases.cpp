@@ -115,6 +115,8 @@ std::vector<Topic> layer_topics() {
           {"Regions", regions},
           {"Composed", composed_cases},
           {"Boxes", box_cases},
+          {"FixedPoint", fixed_point_cases},
+          {"Lstm", lstm_cases},
           {"Interpolate", interpolation},
           {"ConvTranspose", transposed_convolutions}};
 }

@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "formats/formulas.h"
-#include "formats/tflite/translation.h"
+#include "formats/tflite/int16.h"
 #include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/layers.h"
 #include "whimbrel/ops/numeric.h"
@@ -112,6 +112,7 @@ Quantization required_quantization(const schema::Tensor& tensor) {
 Results quantize_input(Translation& t) {
   const Value x = t.input(0);
   const Quantization to = required_quantization(t.output_tensor());
+  if (const Value exact = quantize_int16(t, to)) return exact;
   if (is_float(x.dtype())) return quantize(t.builder(), x, t.output_dtype(), to);
   const Quantization from = required_quantization(t.input_tensor(0));
   if (size_of(x.dtype()) <= 2 && t.quantized_result()) return t.input_like_output(0);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/tflite/int16.h"
 #include "formats/tflite/products.h"
 #include "whimbrel/ops/layers.h"
 #include "whimbrel/ops/shape.h"
@@ -77,6 +78,7 @@ Value resize_with_drift(Translation& t, const schema::BilinearOptions& options, 
 Results resize_bilinear(Translation& t) {
   const auto& options = t.options<schema::BilinearOptions>();
   const Value sizes = resized_extents(t, options);
+  if (t.input(0).dtype() == DType::i16) return resize_int16(t, options, sizes);
   if (const Value resized = resize_with_drift(t, options, sizes)) return resized;
   const Interpolate op{.axes = {1, 2},
                        .sampling = Sampling::linear,

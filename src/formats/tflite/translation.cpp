@@ -4,7 +4,7 @@
 #include <array>
 #include <limits>
 
-#include "whimbrel/ops/activation.h"
+#include "formats/tflite/int16.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel::tflite {
@@ -14,18 +14,6 @@ namespace {
 std::optional<Quantization> narrow_quantization_of(const schema::Tensor& tensor) {
   const std::optional<Quantization> quantization = quantization_of(tensor);
   return quantization && size_of(dtype_of(tensor)) <= 2 ? quantization : std::nullopt;
-}
-
-// Nothing if it does more than to clamp.
-std::optional<Clip> bounds_of(Activation activation) {
-  switch (activation) {
-    case Activation::none: return Clip{};
-    case Activation::relu: return Clip{.low = 0};
-    case Activation::relu_n1_to_1: return Clip{-1, 1};
-    case Activation::relu6: return Clip{0, 6};
-    case Activation::tanh: return std::nullopt;
-    default: refuse(fmt::format("the fused activation {}", static_cast<int>(activation)));
-  }
 }
 
 const Translator* find_in(std::span<const Translator> family, std::string_view name) {
@@ -45,7 +33,9 @@ Translation::Translation(const schema::Operator& op, Scope& scope)
 void Translation::run() {
   try {
     refuse_complex_numbers();
-    const std::vector<Value> results = translate().values;
+    const Translator* translator = find_translator(scope_.file(), op_);
+    if (translator == nullptr) refuse("the operator");
+    const std::vector<Value> results = translator->translate(*this).values;
     require(results.size() == outputs_.size(), "expected {} outputs, but it has {}", results.size(),
             outputs_.size());
     for (size_t i = 0; i < results.size(); ++i) {
@@ -55,21 +45,6 @@ void Translation::run() {
   } catch (const Error& error) {
     throw blamed(error, scope_.file().name_of(op_));
   }
-}
-
-Results Translation::translate() {
-  const auto is_int16 = [](const schema::Tensor& tensor) {
-    return tensor.type() == schema::ElementType::INT16 && quantization_of(tensor);
-  };
-  const File& file = scope_.file();
-  const Translator* general = find_translator(file, op_);
-  if (general == nullptr) refuse("the operator");
-  const Translator* exact = nullptr;
-  if ((has_input(0) && is_int16(input_tensor(0))) ||
-      (!outputs_.empty() && is_int16(output_tensor()))) {
-    exact = find_in(int16_translators(), file.name_of(op_));
-  }
-  return (exact != nullptr ? exact : general)->translate(*this);
 }
 
 void Translation::refuse_complex_numbers() const {
@@ -175,7 +150,10 @@ Value Translation::compute(const Op& op, const std::vector<QuantizedValue>& oper
   const std::optional<QuantizedResult> result = quantized_result(activation);
   const auto is_quantized = [](const QuantizedValue& x) { return x.quantization.has_value(); };
   if (result || std::ranges::any_of(operands, is_quantized)) require_quantized(operands);
-  if (result && bounds_of(activation)) return add_quantized(builder(), op, operands, *result);
+  if (result && bounds_of(activation)) {
+    const Value exact = add_int16(*this, op, operands, *result);
+    return exact ? exact : add_quantized(builder(), op, operands, *result);
+  }
 
   std::vector<Value> real;
   for (const auto& [value, quantization] : operands) {
@@ -197,6 +175,17 @@ Value Translation::transposed(Value x, const std::vector<int64_t>& perm) {
           x.type(), perm.size());
   if (x.constant() && is_integer(x.dtype())) return scope_.transposed_constant(x, perm);
   return add(Transpose{perm}, {x});
+}
+
+std::optional<Clip> bounds_of(Activation activation) {
+  switch (activation) {
+    case Activation::none: return Clip{};
+    case Activation::relu: return Clip{.low = 0};
+    case Activation::relu_n1_to_1: return Clip{-1, 1};
+    case Activation::relu6: return Clip{0, 6};
+    case Activation::tanh: return std::nullopt;
+    default: refuse(fmt::format("the fused activation {}", static_cast<int>(activation)));
+  }
 }
 
 Value activate(NodeTranslation& t, Value x, Activation activation) {

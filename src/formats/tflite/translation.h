@@ -11,6 +11,7 @@
 #include "formats/node_translation.h"
 #include "formats/tflite/scope.h"
 #include "formats/tflite/types.h"
+#include "whimbrel/ops/activation.h"
 #include "whimbrel/quantized.h"
 
 namespace whimbrel::tflite {
@@ -77,13 +78,15 @@ class Translation : public NodeTranslation {
   const void* options_of(schema::Options type) const;
   void require_quantized(const std::vector<QuantizedValue>& operands) const;
   void refuse_complex_numbers() const;
-  Results translate();
 
   const schema::Operator& op_;
   Scope& scope_;
   std::vector<int64_t> inputs_;
   std::vector<int64_t> outputs_;
 };
+
+/// Nothing if it does more than to clamp.
+std::optional<Clip> bounds_of(Activation activation);
 
 /// A fused activation, on real numbers.
 Value activate(NodeTranslation& t, Value x, Activation activation);
@@ -112,8 +115,6 @@ std::span<const Translator> spatial_translators();
 
 /// Of the operators that are not built in.
 std::span<const Translator> custom_translators();
-/// These take the place of the others where the first input or output is quantised i16.
-std::span<const Translator> int16_translators();
 
 /// That of its first output, since operators have no names of their own.
 std::string node_name(const File& file, const schema::Subgraph& subgraph,

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <numeric>
 
 #include "core/dispatch.h"
 #include "graph/instructions.h"
 #include "ops/checks.h"
 #include "ops/math/accumulator.h"
+#include "ops/quantization/dynamic_range.h"
+#include "whimbrel/validate.h"
 
 namespace whimbrel {
 namespace {
@@ -39,143 +43,236 @@ double apply(const Expression& function, double x) {
   }
 }
 
-// One sequence of the batch. Until its end, the output for the last state is free for other use.
+double clipped(double x, double bound) { return bound > 0 ? smaller(larger(x, -bound), bound) : x; }
+
+// The numbers that DynamicQuantize's integers would stand for.
+void round_to_bytes(std::span<double> numbers, bool symmetric) {
+  const auto low =
+      static_cast<float>(std::accumulate(numbers.begin(), numbers.end(), 0.0, smaller<double>));
+  const auto high =
+      static_cast<float>(std::accumulate(numbers.begin(), numbers.end(), 0.0, larger<double>));
+  const DynamicRange range(low, high, symmetric);
+  for (double& x : numbers) {
+    const float steps = std::nearbyint(static_cast<float>(x) / range.scale);
+    x = std::clamp(steps, -range.zero_point, 255 - range.zero_point) * double{range.scale};
+  }
+}
+
+// One sequence of the batch.
 template <class T>
 class Unrolling {
  public:
   Unrolling(const Recurrence& op, InTensors in, OutTensors out, int64_t sequence)
       : op_(op),
-        steps_(out[0].shape()[0]),
-        length_(sequence_length(in, sequence)),
-        width_(out[0].shape()[2]),
-        step_stride_(out[0].shape().product(1)),
-        products_(in[Recurrence::products].data<T>() + sequence * op.gate_count() * width_),
-        weights_(in[Recurrence::weights].data<T>()),
-        extra_(optional_data<T>(in, Recurrence::extra)),
-        states_(out[0].data<T>() + sequence * width_),
-        last_(out[1].data<T>() + sequence * width_),
-        memory_(op.has_memory() ? out[2].data<T>() + sequence * width_ : nullptr),
-        state_(optional_data<T>(in, Recurrence::first_state)) {
-    if (state_ != nullptr) state_ += sequence * width_;
-    const T* first = optional_data<T>(in, Recurrence::first_memory);
-    for (int64_t unit = 0; memory_ != nullptr && unit < width_; ++unit) {
-      memory_[unit] = static_cast<T>(at(first, sequence * width_ + unit));
-    }
+        in_(in),
+        out_(out),
+        sequence_(sequence),
+        width_(in[Recurrence::products].shape()[2] / op.gate_count()),
+        outputs_(out[0].shape()[2]),
+        state_(working_row<double, 0>(outputs_)),
+        memory_(working_row<double, 1>(width_)),
+        hidden_(working_row<double, 2>(width_)),
+        sums_(working_row<double, 3>(width_ * op.gate_count())) {
+    for (int64_t i = 0; i < outputs_; ++i)
+      state_[i] = at(Recurrence::first_state, sequence * outputs_ + i);
+    for (int64_t i = 0; i < width_; ++i)
+      memory_[i] = at(Recurrence::first_memory, sequence * width_ + i);
   }
 
   void run() {
-    for (int64_t done = 0; done < length_; ++done) {
-      const int64_t step = op_.backwards ? length_ - 1 - done : done;
-      const T* x = products_ + step * step_stride_ * op_.gate_count();
-      T* next = states_ + step * step_stride_;
-      for (int64_t unit = 0; op_.cell == Cell::gru && unit < width_; ++unit) {
-        last_[unit] = static_cast<T>(apply(op_.gate, sum(x, 1, unit)) * at(state_, unit));
-      }
-      for (int64_t unit = 0; unit < width_; ++unit) next[unit] = static_cast<T>(cell(x, unit));
-      state_ = next;
+    const int64_t batch = out_[0].shape()[1];
+    const int64_t length = sequence_length(in_, sequence_);
+    for (int64_t done = 0; done < length; ++done) {
+      const int64_t row = (op_.backwards ? length - 1 - done : done) * batch + sequence_;
+      step(row * std::ssize(sums_));
+      store(state_, out_[0], row);
     }
-    for (int64_t step = length_; step < steps_; ++step) {
-      std::fill_n(states_ + step * step_stride_, width_, T{});
+    for (int64_t time = length; time < out_[0].shape()[0]; ++time) {
+      std::fill_n(out_[0].data<T>() + (time * batch + sequence_) * outputs_, outputs_, T{});
     }
-    for (int64_t unit = 0; unit < width_; ++unit) last_[unit] = static_cast<T>(at(state_, unit));
+    store(state_, out_[1], sequence_);
+    if (op_.has_memory()) store(memory_, out_[2], sequence_);
   }
 
  private:
-  static double at(const T* data, int64_t position) {
-    return data != nullptr ? static_cast<double>(data[position]) : 0;
+  bool has(Recurrence::Input input) const { return input < in_.size() && in_[input]; }
+  double at(Recurrence::Input input, int64_t position) const {
+    return has(input) ? static_cast<double>(in_[input].data<T>()[position]) : 0;
   }
-
-  double weighted(const T* state, int64_t gate, int64_t unit) const {
-    const T* row = weights_ + (gate * width_ + unit) * width_;
-    double total = 0;
-    for (int64_t i = 0; i < width_; ++i) total += at(state, i) * at(row, i);
-    return total;
+  static void store(std::span<const double> numbers, Tensor& to, int64_t row) {
+    std::ranges::transform(numbers, to.data<T>() + row * std::ssize(numbers),
+                           [](double x) { return static_cast<T>(x); });
   }
+  std::span<double> gate(int64_t index) const { return sums_.subspan(index * width_, width_); }
+  bool is_hybrid() const { return in_[Recurrence::weights].dtype() == DType::i8; }
 
-  double sum(const T* x, int64_t gate, int64_t unit) const {
-    return at(x, gate * width_ + unit) + weighted(state_, gate, unit);
-  }
-
-  double cell(const T* x, int64_t unit) {
-    if (op_.cell == Cell::plain) return apply(op_.candidate, sum(x, 0, unit));
-    if (op_.has_memory()) return lstm(x, unit);
-    const double recalled =
-        op_.cell == Cell::gru
-            ? weighted(last_, 2, unit)
-            : apply(op_.gate, sum(x, 1, unit)) * (weighted(state_, 2, unit) + at(extra_, unit));
-    const double candidate = apply(op_.candidate, at(x, 2 * width_ + unit) + recalled);
-    const double kept = apply(op_.gate, sum(x, 0, unit));
-    return (1 - kept) * candidate + kept * at(state_, unit);
-  }
-
-  double lstm(const T* x, int64_t unit) {
-    double memory = at(memory_, unit);
-    const auto gate = [&](int64_t index) {
-      const double peek = extra_ != nullptr ? at(extra_, index * width_ + unit) * memory : 0;
-      return apply(op_.gate, sum(x, index, unit) + peek);
+  double weighted(Recurrence::Input matrix, int64_t row, std::span<const double> x) const {
+    const auto dot = [&](const auto* weights) {
+      return std::inner_product(x.begin(), x.end(), weights + row * std::ssize(x), 0.0, std::plus(),
+                                [](double a, auto b) { return a * static_cast<double>(b); });
     };
-    const double admitted = gate(0);
-    const double kept = op_.cell == Cell::lstm_coupled ? 1 - admitted : gate(2);
-    memory = kept * memory + admitted * apply(op_.candidate, sum(x, 3, unit));
-    memory_[unit] = static_cast<T>(memory);
-    return gate(1) * apply(op_.output, memory);
+    if (!is_hybrid()) return dot(in_[matrix].data<T>());
+    return dot(in_[matrix].data<int8_t>()) *
+           (matrix == Recurrence::weights ? op_.weight_scales[row / width_] : op_.projection_scale);
+  }
+
+  void step(int64_t first_product) {
+    if (is_hybrid()) round_to_bytes(state_, op_.symmetric);
+    const bool is_gru = op_.cell != Cell::plain && !op_.has_memory();
+    for (int64_t i = 0; i < std::ssize(sums_); ++i) {
+      sums_[i] = at(Recurrence::products, first_product + i);
+      if (!is_gru || i < 2 * width_) sums_[i] += weighted(Recurrence::weights, i, state_);
+    }
+    if (is_gru) return gru();
+    if (op_.has_memory()) return lstm();
+    for (int64_t i = 0; i < width_; ++i) state_[i] = apply(op_.candidate, sums_[i]);
+  }
+
+  void gru() {
+    const std::span<double> reset = gate(1);
+    for (int64_t i = 0; i < width_; ++i) {
+      reset[i] = apply(op_.gate, reset[i]);
+      hidden_[i] = op_.cell == Cell::gru ? reset[i] * state_[i] : state_[i];
+    }
+    for (int64_t i = 0; i < width_; ++i) {
+      double recalled = weighted(Recurrence::weights, 2 * width_ + i, hidden_);
+      if (op_.cell == Cell::gru_reset_after)
+        recalled = reset[i] * (recalled + at(Recurrence::extra, i));
+      const double kept = apply(op_.gate, gate(0)[i]);
+      state_[i] = (1 - kept) * apply(op_.candidate, gate(2)[i] + recalled) + kept * state_[i];
+    }
+  }
+
+  void normalize(int64_t index) {
+    const std::span<double> sums = gate(index);
+    const auto count = static_cast<double>(width_);
+    const double mean = std::reduce(sums.begin(), sums.end()) / count;
+    for (double& sum : sums) sum -= mean;
+    const double variance =
+        std::transform_reduce(sums.begin(), sums.end(), sums.begin(), 0.0) / count;
+    for (int64_t i = 0; i < width_; ++i) {
+      sums[i] *=
+          at(Recurrence::norm_scales, index * width_ + i) / std::sqrt(variance + gate_norm_epsilon);
+      sums[i] += at(Recurrence::norm_biases, index * width_ + i);
+    }
+  }
+
+  // Turns a gate's sums into its values. Nothing for a gate that the cell lacks.
+  std::span<const double> open(const LstmGates& gates, int64_t index) {
+    if (index == LstmGates::none) return {};
+    const bool is_candidate = index == gates.candidate;
+    for (int64_t i = 0; i < width_ && !is_candidate && has(Recurrence::extra); ++i) {
+      gate(index)[i] += at(Recurrence::extra, gates.peephole(index) * width_ + i) * memory_[i];
+    }
+    if (has(Recurrence::norm_scales)) normalize(index);
+    for (double& sum : gate(index)) sum = apply(is_candidate ? op_.candidate : op_.gate, sum);
+    return gate(index);
+  }
+
+  void lstm() {
+    const LstmGates gates = LstmGates::of(op_.cell);
+    const std::span input = open(gates, gates.input);
+    const std::span forget = open(gates, gates.forget);
+    const std::span candidate = open(gates, gates.candidate);
+    for (int64_t i = 0; i < width_; ++i) {
+      const double admitted = input.empty() ? 1 - forget[i] : input[i];
+      const double kept = forget.empty() ? 1 - input[i] : forget[i];
+      memory_[i] = clipped(kept * memory_[i] + admitted * candidate[i], op_.memory_clip);
+    }
+    const std::span output = open(gates, gates.output);
+    const std::span shown = has(Recurrence::projection) ? hidden_ : state_;
+    for (int64_t i = 0; i < width_; ++i) shown[i] = output[i] * apply(op_.output, memory_[i]);
+    if (!has(Recurrence::projection)) return;
+    if (is_hybrid()) round_to_bytes(hidden_, op_.symmetric);
+    for (int64_t i = 0; i < outputs_; ++i) {
+      state_[i] =
+          clipped(weighted(Recurrence::projection, i, hidden_) + at(Recurrence::projection_bias, i),
+                  op_.projection_clip);
+    }
   }
 
   const Recurrence& op_;
-  int64_t steps_;
-  int64_t length_;
+  InTensors in_;
+  OutTensors out_;
+  int64_t sequence_;
   int64_t width_;
-  int64_t step_stride_;
-  const T* products_;
-  const T* weights_;
-  const T* extra_;
-  T* states_;
-  T* last_;
-  T* memory_;
-  const T* state_;  // null for zeros
+  int64_t outputs_;
+  std::span<double> state_;
+  std::span<double> memory_;
+  std::span<double> hidden_;
+  std::span<double> sums_;
 };
 
 }  // namespace
 
 int64_t sequence_length(InTensors in, int64_t sequence) {
   const int64_t steps = in[Recurrence::products].shape()[0];
-  if (in.size() <= Recurrence::lengths) return steps;
+  if (in.size() <= Recurrence::lengths || !in[Recurrence::lengths]) return steps;
   const int64_t length = in[Recurrence::lengths].integer_at(sequence);
   require(length >= 0 && length <= steps, "a sequence's length is {}, but there are {} steps",
           length, steps);
   return length;
 }
 
-std::vector<Type> Recurrence::infer(const Inputs& in) const {
-  require_float(in[products], "data");
-  require_one_dtype(in.first(std::min<size_t>(in.size(), lengths)));
-  require(in[products].rank() == 3 && in[weights].rank() == 2,
-          "expected data of rank 3 and weights of rank 2");
-  for (const Expression* function : {&gate, &candidate, &output}) {
-    flatten(*function, std::array{DType::f64});
-    apply(*function, 0);
-  }
+std::array<Shape, 3> recurrence_shapes(Cell cell, const Inputs& in) {
+  using enum Recurrence::Input;
+  const Recurrence op{cell};
+  const int64_t gates = op.gate_count();
+  validate_rank(in[products], 3, "data");
+  validate_rank(in[weights], 2, "the state's weights");
+  if (in.has(projection)) validate_rank(in[projection], 2, "a projection");
   const Dim& steps = in[products].shape[0];
   const Dim& batch = in[products].shape[1];
-  const Dim& width = in[weights].shape[1];
-  const auto expect = [&](Input input, const Shape& shape, std::string_view what) {
+  const Dim& outputs = in[weights].shape[1];
+  const Dim& width = in.has(projection) ? in[projection].shape[1] : outputs;
+  const auto expect = [&](Recurrence::Input input, const Shape& shape, std::string_view what) {
     if (!in.has(input)) return;
     require(may_equal(in[input].shape, shape), "expected {} of shape {}, but found {}", what, shape,
             in[input]);
   };
-  expect(products, {steps, batch, width * gate_count()}, "products");
-  expect(weights, {width * gate_count(), width}, "weights");
-  expect(first_state, {batch, width}, "a state");
+  expect(weights, {width * gates, outputs}, "the state's weights");
+  expect(products, {steps, batch, width * gates}, "products");
+  expect(first_state, {batch, outputs}, "a state");
   expect(first_memory, {batch, width}, "a memory");
-  expect(extra, {has_memory() ? width * 3 : width}, has_memory() ? "peepholes" : "a bias");
+  expect(extra, {op.has_memory() ? width * (gates - 1) : width},
+         op.has_memory() ? "peepholes" : "a bias");
   expect(lengths, {batch}, "lengths");
-  if (in.has(lengths)) require_integer(in[lengths], "lengths");
-  require(has_memory() || !in.has(first_memory), "only an LSTM has a memory");
-  require(has_memory() || cell == Cell::gru_reset_after || !in.has(extra),
+  expect(norm_scales, {width * gates}, "a norm's scale");
+  expect(norm_biases, {width * gates}, "a norm's bias");
+  expect(projection, {outputs, width}, "a projection");
+  expect(projection_bias, {outputs}, "a projection's bias");
+  require(op.has_memory() || !(in.has(first_memory) || in.has(norm_scales) || in.has(projection)),
+          "only an LSTM has a memory, a norm or a projection");
+  require(op.has_memory() || cell == Cell::gru_reset_after || !in.has(extra),
           "this cell has neither peepholes nor a bias of its own");
+  require(in.has(norm_scales) || !in.has(norm_biases), "a norm has a bias but no scale");
+  require(in.has(projection) || !in.has(projection_bias), "a projection has a bias but no weights");
+  return {Shape{steps, batch, outputs}, Shape{batch, outputs}, Shape{batch, width}};
+}
 
-  std::vector<Type> types(output_count(), in[products].with_shape({batch, width}));
-  types[0].shape = {steps, batch, width};
+std::vector<Type> Recurrence::infer(const Inputs& in) const {
+  require_float(in[products], "data");
+  const bool is_hybrid = in[weights].dtype == DType::i8;
+  if (is_hybrid) {
+    require(in[products].dtype == DType::f32 && (has_memory() || cell == Cell::plain),
+            "weights of i8 need data of f32, and a cell other than a GRU's");
+    validate_count(weight_scales.size(), gate_count(), gate_count(), "weight_scales");
+  }
+  for (size_t i = weights; i < in.size(); ++i) {
+    if (!in.has(i) || i == lengths) continue;
+    const bool is_bytes = is_hybrid && (i == weights || i == projection);
+    validate_dtype(in[i], {is_bytes ? DType::i8 : in[products].dtype}, fmt::format("input {}", i));
+  }
+  if (in.has(lengths)) require_integer(in[lengths], "lengths");
+  require(memory_clip >= 0 && projection_clip >= 0, "a clip cannot be negative");
+  for (const Expression* function : {&gate, &candidate, &output}) {
+    flatten(*function, std::array{DType::f64});
+    apply(*function, 0);
+  }
+  std::vector<Type> types;
+  for (const Shape& shape : recurrence_shapes(cell, in))
+    types.push_back(in[products].with_shape(shape));
+  types.resize(output_count());
   return types;
 }
 

@@ -19,21 +19,60 @@ FixedPoint::FixedPoint(double real) {
   if (shift < -31) multiplier = shift = 0;
 }
 
-// The multiplier is cut to 16 bits, so that its product with a 48-bit sum fits.
+Expression round_away(const Expression& x) {
+  const Expression below = floor(abs(x));
+  const Expression size = select(abs(x) - below < 0.5, below, below + 1);
+  return select(x < 0, -size, size);
+}
+
+Expression rounding_divide(const Expression& x, const Expression& divisor) {
+  return select(x < 0, x - divisor / 2, x + divisor / 2) / divisor;
+}
+
+Expression high_product(const Expression& a, const Expression& b) {
+  return floor_divide(a * b + 0x1p30, cast(0x1p31, DType::i64));
+}
+
+Expression fixed_point_product(const Expression& x, const Expression& multiplier,
+                               const Expression& up, const Expression& down) {
+  return rounding_divide(high_product(clamp(x * up, IntegerRange::of(DType::i32)), multiplier),
+                         down);
+}
+
+Expression FixedPoint::times(const Expression& x) const {
+  const auto whole = [](double number) { return cast(number, DType::i64); };
+  return fixed_point_product(x, whole(static_cast<double>(multiplier)),
+                             whole(std::exp2(std::clamp(shift, 0, 30))),
+                             whole(std::exp2(std::max(-shift, 0))));
+}
+
+void validate_fixed_point_scale(double scale) {
+  require(scale >= 0 && scale < 8192, "the scale {} is out of range for fixed point", scale);
+}
+
 Value scale_in_fixed_point(Builder& builder, Value sums, const Tensor& scales) {
-  Tensor multipliers(DType::i64, scales.shape());
-  Tensor divisors(DType::i64, scales.shape());
-  for (int64_t i = 0; i < scales.size(); ++i) {
-    const double real = scales.number_at(i);
-    require(real >= 0 && real < 8192, "the scale {} is out of range for fixed point", real);
-    const FixedPoint scale(real);
-    multipliers.data<int64_t>()[i] = std::min<int64_t>((scale.multiplier + 0x8000) >> 16, 0x7FFF);
-    divisors.data<int64_t>()[i] = int64_t{1} << (15 - scale.shift);
+  const auto for_each_scale = [&](const auto& part) {
+    Tensor parts(DType::i64, scales.shape());
+    for (int64_t i = 0; i < scales.size(); ++i) {
+      const double real = scales.number_at(i);
+      validate_fixed_point_scale(real);
+      parts.data<int64_t>()[i] = part(FixedPoint(real));
+    }
+    return builder.constant(parts);
+  };
+  constexpr auto input = Expression::input;
+  const Expression x = cast(input(0), DType::i64);
+  if (sums.dtype() == DType::i32) {
+    return builder.add(
+        Formula{fixed_point_product(x, input(1), input(2), input(3))},
+        {sums, for_each_scale([](FixedPoint scale) { return scale.multiplier; }),
+         for_each_scale([](FixedPoint scale) { return int64_t{1} << std::max(scale.shift, 0); }),
+         for_each_scale([](FixedPoint scale) { return int64_t{1} << std::max(-scale.shift, 0); })});
   }
-  const Expression product = cast(Expression::input(0), DType::i64) * Expression::input(1);
-  const Expression divisor = Expression::input(2);
-  return builder.add(Formula{floor_divide(product + divisor / 2, divisor)},
-                     {sums, builder.constant(multipliers), builder.constant(divisors)});
+  return builder.add(
+      Formula{floor_divide(x * input(1) + input(2) / 2, input(2))},
+      {sums, for_each_scale([](FixedPoint scale) { return scale.short_multiplier(); }),
+       for_each_scale([](FixedPoint scale) { return int64_t{1} << (15 - scale.shift); })});
 }
 
 }  // namespace whimbrel

@@ -27,6 +27,8 @@ Value integer_arithmetic(Builder& builder, const Op& op, QuantizedInputs in,
 Value integer_mean(Builder& builder, const Op& op, QuantizedInputs in,
                    const QuantizedResult& result);
 
+/// The sums of Conv and MatMul, with the bias: i32, or i64 for 16-bit data.
+Value integer_sums(Builder& builder, const Op& op, QuantizedInputs in);
 /// Conv and MatMul with a result in f32.
 Value integer_product_as_floats(Builder& builder, const Op& op, QuantizedInputs in);
 

@@ -6,6 +6,7 @@
 
 #include "core/strides.h"
 #include "ops/quantization/integer_forms.h"
+#include "whimbrel/ops/fixed_point.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/shape.h"
 
@@ -78,14 +79,14 @@ class Product {
                       add_list(builder_, in_[0].quantization->zero_points, data.dtype()));
     }
     // 16-bit data goes through the 8-bit product, a byte at a time.
-    const Expression x = Expression::input(0);
-    const Value high = multiply(builder_.add(Formula{cast((x & -256) / 256, DType::i8)}, {data}));
-    const Value low = multiply(builder_.add(Cast{DType::u8}, {data}));
-    const Formula joined{cast(x, DType::i64) * 256 + cast(Expression::input(1), DType::i64) +
-                         Expression::input(2)};
+    const Node bytes = builder_.add_node(SplitBytes{}, {data});
+    const Value high = multiply(bytes.output(0));
+    const Value low = multiply(bytes.output(1));
     const Value list =
-        add_list(builder_, bias.empty() ? std::vector<int64_t>{0} : bias, DType::i64);
-    return builder_.add(joined, {high, low, by_column(list)});
+        by_column(add_list(builder_, bias.empty() ? std::vector<int64_t>{0} : bias, DType::i64));
+    if (list.shape().rank() <= 1) return builder_.add(JoinSums{}, {high, low, list});
+    const Value sums = builder_.add(JoinSums{}, {high, low, builder_.scalar(0, DType::i64)});
+    return builder_.add(Add{}, {sums, list});
   }
 
   Value multiply(Value data, Value bias = {}, Value data_zero = {}) const {
@@ -125,18 +126,24 @@ class Product {
 
 }  // namespace
 
-Value integer_product(Builder& builder, const Op& op, QuantizedInputs in,
-                      const QuantizedResult& result) {
+Value integer_sums(Builder& builder, const Op& op, QuantizedInputs in) {
   const Product product(builder, op, in);
   if (!product.has_integer_sums()) return {};
   const auto bias = product.has_bias() ? product.bias_in_steps() : std::vector<int64_t>();
-  if (!bias) return {};
+  return bias ? product.add_sums(*bias) : Value();
+}
+
+Value integer_product(Builder& builder, const Op& op, QuantizedInputs in,
+                      const QuantizedResult& result) {
+  const Value sums = integer_sums(builder, op, in);
+  if (!sums) return {};
+  const Product product(builder, op, in);
   const auto [min, max] = range_of(result);
   const DType real = result.rounding == Rounding::fixed_point ? DType::f64 : DType::f32;
   const Value scales = add_list(builder, product.scales(result.quantization.scales[0]), real);
   return builder.add(
       Requantize{result.dtype, result.quantization.zero_points[0], min, max, result.rounding},
-      {product.add_sums(*bias), product.by_column(scales)});
+      {sums, product.by_column(scales)});
 }
 
 Value integer_product_as_floats(Builder& builder, const Op& op, QuantizedInputs in) {

@@ -5,122 +5,108 @@
 #include "ops/nn/recurrence.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
-#include "backends/cpu/tile_program.h"
+#include "backends/cpu/workloads/cell_programs.h"
 #include "backends/cpu/workloads/gemm_grid.h"
+#include "backends/cpu/workloads/step_matrix.h"
 #include "backends/cpu/workloads/workloads.h"
 
 namespace whimbrel::cpu {
 namespace {
 
-// `first` gives an LSTM's memory, or a GRU's state after the reset gate. `second` gives the state.
-// Their inputs are the operands that RecurrenceTask::step lists.
-struct CellPrograms {
-  TileProgram first;
-  TileProgram second;
-};
-
-std::optional<CellPrograms> compile_cell(const Recurrence& op, bool has_peepholes) {
-  constexpr auto in = Expression::input;
-  const auto apply = [](const Expression& function, const Expression& x) {
-    return function.substitute({&x, 1});
-  };
-  const auto peeking = [&](size_t sum, size_t peephole) {
-    return apply(op.gate, has_peepholes ? in(sum) + in(peephole)*in(0) : in(sum));
-  };
-  const auto blend = [&](const Expression& sum) {
-    const Expression kept = apply(op.gate, in(1));
-    return (1 - kept) * apply(op.candidate, sum) + kept * in(0);
-  };
-  Expression first = in(0);
-  Expression second = apply(op.candidate, in(0));
-  if (op.has_memory()) {
-    const Expression admitted = peeking(1, 4);
-    const Expression kept = op.cell == Cell::lstm_coupled ? 1 - admitted : peeking(2, 5);
-    first = kept * in(0) + admitted * apply(op.candidate, in(3));
-    second = peeking(1, 2) * apply(op.output, in(0));
-  } else if (op.cell == Cell::gru) {
-    first = apply(op.gate, in(1)) * in(0);
-    second = blend(in(2));
-  } else if (op.cell == Cell::gru_reset_after) {
-    second = blend(in(4) + apply(op.gate, in(3)) * in(2));
-  }
-  const auto compile = [](const Expression& formula) {
-    return compile_tile_program(flatten(formula, std::vector(formula.input_count(), DType::f32)));
-  };
-  const std::optional<TileProgram> one = compile(first);
-  const std::optional<TileProgram> two = compile(second);
-  return one && two ? std::optional(CellPrograms{*one, *two}) : std::nullopt;
-}
+using enum Recurrence::Input;
 
 // A GRU's candidate has a product of its own, which is packed after that of the other gates.
 struct WeightLayout {
-  WeightLayout(const Kernels& kernels, const Recurrence& op, int64_t width)
-      : width(width),
-        columns(op.gate_count() * width),
-        gate_columns(op.gate_count() == 3 ? 2 * width : columns),
-        candidate_offset(packed_size(kernels, width, gate_columns)),
-        floats(candidate_offset + packed_size(kernels, width, columns - gate_columns)) {}
+  WeightLayout(const Kernels& kernels, const Recurrence& op, const Extents& weights)
+      : columns(weights[0]),
+        depth(weights[1]),
+        width(columns / op.gate_count()),
+        gate_columns(op.has_memory() || op.cell == Cell::plain ? columns : 2 * width),
+        candidate_offset(packed_size(kernels, depth, gate_columns)),
+        floats(candidate_offset + packed_size(kernels, depth, columns - gate_columns)) {}
 
   void pack(const Kernels& kernels, const float* weights, float* packed) const {
-    kernels.pack(weights, width, true, width, gate_columns, packed);
+    kernels.pack(weights, depth, true, depth, gate_columns, packed);
     if (gate_columns == columns) return;
     kernels.pack(weights + gate_columns * width, width, true, width, width,
                  packed + candidate_offset);
   }
 
-  int64_t width;
   int64_t columns;
+  int64_t depth;  // of the state
+  int64_t width;  // of a gate
   int64_t gate_columns;
   int64_t candidate_offset;
   int64_t floats;
 };
 
+// All that does not depend on the batch or on the steps.
+struct Prepared {
+  CellPrograms programs;
+  const float* weights = nullptr;  // null if they are hybrid, or change from run to run
+  const float* projection = nullptr;
+  std::optional<HybridMatrix> hybrid_weights{};
+  std::optional<HybridMatrix> hybrid_projection{};
+};
+
 class RecurrenceTask final : public Task {
  public:
-  RecurrenceTask(const Machine& machine, const Operation& operation, const CellPrograms& programs,
-                 const float* packed)
+  RecurrenceTask(const Machine& machine, const Operation& operation, const Prepared& prepared)
       : kernels_(machine.kernels),
         op_(*operation.op.as<Recurrence>()),
-        programs_(programs),
-        packed_(packed),
+        prepared_(prepared),
         steps_(operation.out[0].shape[0].value()),
         batch_(operation.out[0].shape[1].value()),
-        layout_(kernels_, op_, operation.out[0].shape[2].value()),
+        layout_(kernels_, op_, operation.in[weights].shape.extents()),
+        packs_(prepared.weights == nullptr && !prepared.hybrid_weights),
+        projects_(operation.in.has(projection)),
         shares_(batch_, machine.threads_for(steps_ * batch_ * layout_.floats / kernels_.lanes)) {
+    if (prepared.hybrid_weights) room_ = batch_ * prepared.hybrid_weights->room_per_row();
     scratch_bytes =
-        float_bytes((packed == nullptr ? layout_.floats : 0) + batch_ * layout_.columns);
+        float_bytes((packs_ ? layout_.floats : 0) + batch_ * (layout_.columns + layout_.width)) +
+        room_;
+    if (prepared.hybrid_projection)
+      scratch_bytes += batch_ * prepared.hybrid_projection->room_per_row();
   }
 
   void run(const Call& call) const override {
     for (int64_t row = 0; row < batch_; ++row)
       sequence_length(call.in, row);  // threads cannot throw
-    Operands operands{
-        .weights = packed_,
-        .extra = optional_data<float>(call.in, Recurrence::extra),
-        .sums = scratch_floats(call),
-        .state = start(call, Recurrence::first_state, 1),
-        .memory = op_.has_memory() ? start(call, Recurrence::first_memory, 2) : nullptr};
-    if (packed_ == nullptr) {
-      layout_.pack(kernels_, call.in[Recurrence::weights].data<float>(), operands.sums);
+    Operands operands{.weights = prepared_.weights,
+                      .extra = optional_data<float>(call.in, extra),
+                      .norm_scales = optional_data<float>(call.in, norm_scales),
+                      .norm_biases = optional_data<float>(call.in, norm_biases),
+                      .projection_bias = optional_data<float>(call.in, projection_bias),
+                      .sums = scratch_floats(call),
+                      .state = start(call, first_state, 1),
+                      .memory = op_.has_memory() ? start(call, first_memory, 2) : nullptr};
+    if (packs_) {
+      layout_.pack(kernels_, call.in[weights].data<float>(), operands.sums);
       operands.weights = operands.sums;
       operands.sums += layout_.floats;
     }
+    operands.hidden = operands.sums + batch_ * layout_.columns;
+    operands.room = reinterpret_cast<uint8_t*>(operands.hidden + batch_ * layout_.width);
     call.threads.for_each(shares_.size(), [&](int64_t share, int /*thread*/) {
       unroll(call, operands, shares_[share]);
     });
   }
 
  private:
-  // Each but the first two has one row for each sequence.
+  // Those that are written have one row for each sequence.
   struct Operands {
     const float* weights;
     const float* extra;
+    const float* norm_scales;
+    const float* norm_biases;
+    const float* projection_bias;
     float* sums;
     float* state;
     float* memory;
+    float* hidden = nullptr;
+    uint8_t* room = nullptr;
   };
 
   static float* start(const Call& call, Recurrence::Input input, size_t output) {
@@ -134,11 +120,10 @@ class RecurrenceTask final : public Task {
   }
 
   void unroll(const Call& call, const Operands& operands, Interval share) const {
-    const int64_t width = layout_.width;
+    const int64_t width = layout_.depth;
     for (int64_t done = 0; done < steps_; ++done) {
       const int64_t time = op_.backwards ? steps_ - 1 - done : done;
-      const float* x =
-          call.in[Recurrence::products].data<float>() + time * batch_ * layout_.columns;
+      const float* x = call.in[products].data<float>() + time * batch_ * layout_.columns;
       float* y = call.out[0].data<float>() + time * batch_ * width;
       const auto is_running = [&](int64_t row) { return time < sequence_length(call.in, row); };
       for (int64_t begin = share.begin, end = begin; begin < share.end; begin = end) {
@@ -153,102 +138,191 @@ class RecurrenceTask final : public Task {
     }
   }
 
+  void map(const TileProgram& program, std::initializer_list<TileOperand> in, float* out,
+           int64_t stride, Interval rows) const {
+    kernels_.elementwise(program, in.begin(), static_cast<int>(in.size()), out, stride, rows,
+                         {0, layout_.width});
+  }
+
+  void multiply(const float* a, int64_t depth, const float* packed, int64_t columns,
+                const Epilogue& epilogue, float* c, int64_t c_stride, Interval rows) const {
+    kernels_.gemm({.a = a,
+                   .row_strides = {0, 0, 0, depth},
+                   .run_length = depth,
+                   .depth = depth,
+                   .b = packed,
+                   .columns = columns,
+                   .c = c,
+                   .c_stride = c_stride,
+                   .epilogue = &epilogue},
+                  rows, {0, columns});
+  }
+
+  TileOperand sum(const Operands& operands, int64_t gate) const {
+    return {operands.sums + gate * layout_.width, layout_.columns};
+  }
+
   void step(const Operands& operands, const float* x, float* y, Interval rows) const {
+    if (prepared_.hybrid_weights) {
+      prepared_.hybrid_weights->multiply(operands.state, rows, batch_, {x, layout_.columns},
+                                         operands.room, operands.sums);
+    } else {
+      multiply(operands.state, layout_.depth, operands.weights, layout_.gate_columns,
+               {.residual = x, .operands = {}}, operands.sums, layout_.columns, rows);
+    }
+    if (op_.cell == Cell::plain) {
+      map(prepared_.programs.second, {sum(operands, 0)}, y, layout_.width, rows);
+    } else if (op_.has_memory()) {
+      lstm(operands, projects_ ? operands.hidden : y, rows);
+      if (projects_) project(operands, y, rows);
+    } else {
+      gru(operands, x, y, rows);
+    }
+  }
+
+  void gru(const Operands& operands, const float* x, float* y, Interval rows) const {
     const int64_t width = layout_.width;
-    const auto multiply = [&](const float* state, int64_t first_column, const float* bias,
-                              const float* residual) {
-      Epilogue epilogue;
-      epilogue.bias = bias;
-      epilogue.residual = residual;
-      const int64_t columns = first_column == 0 ? layout_.gate_columns : width;
-      kernels_.gemm({.a = state,
-                     .row_strides = {0, 0, 0, width},
-                     .run_length = width,
-                     .depth = width,
-                     .b = operands.weights + (first_column == 0 ? 0 : layout_.candidate_offset),
-                     .columns = columns,
-                     .c = operands.sums + first_column,
-                     .c_stride = layout_.columns,
-                     .epilogue = &epilogue},
-                    rows, {0, columns});
-    };
-    const auto run = [&](const TileProgram& program, std::initializer_list<TileOperand> in,
-                         float* out) {
-      kernels_.elementwise(program, in.begin(), static_cast<int>(in.size()), out, width, rows,
-                           {0, width});
-    };
-    const auto sum = [&](int64_t gate) {
-      return TileOperand{operands.sums + gate * width, layout_.columns};
-    };
-    const auto peephole = [&](int64_t gate) {
-      return operands.extra != nullptr ? TileOperand{operands.extra + gate * width} : sum(gate);
+    const auto recall = [&](const float* state, const Epilogue& epilogue) {
+      multiply(state, width, operands.weights + layout_.candidate_offset, width, epilogue,
+               operands.sums + 2 * width, layout_.columns, rows);
     };
     const TileOperand state{operands.state, width};
-    const TileOperand memory{operands.memory, width};
-
-    multiply(operands.state, 0, nullptr, x);
-    if (op_.has_memory()) {
-      run(programs_.first, {memory, sum(0), sum(2), sum(3), peephole(0), peephole(2)},
-          operands.memory);
-      run(programs_.second, {memory, sum(1), peephole(1)}, y);
-    } else if (op_.cell == Cell::gru) {
-      run(programs_.first, {state, sum(1)}, y);
-      multiply(y, 2 * width, nullptr, x + 2 * width);
-      run(programs_.second, {state, sum(0), sum(2)}, y);
-    } else if (op_.cell == Cell::gru_reset_after) {
-      multiply(operands.state, 2 * width, operands.extra, nullptr);
-      run(programs_.second, {state, sum(0), sum(2), sum(1), {x + 2 * width, layout_.columns}}, y);
+    if (op_.cell == Cell::gru) {
+      map(prepared_.programs.first, {state, sum(operands, 1)}, y, width, rows);
+      recall(y, {.residual = x + 2 * width, .operands = {}});
     } else {
-      run(programs_.second, {sum(0)}, y);
+      recall(operands.state, {.bias = operands.extra, .operands = {}});
     }
+    map(prepared_.programs.second,
+        {state,
+         sum(operands, 0),
+         sum(operands, 2),
+         sum(operands, 1),
+         {x + 2 * width, layout_.columns}},
+        y, width, rows);
+  }
+
+  void lstm(const Operands& operands, float* hidden, Interval rows) const {
+    const int64_t width = layout_.width;
+    const LstmGates gates = LstmGates::of(op_.cell);
+    const TileOperand memory{operands.memory, width};
+    // A program ignores the operands of what the cell lacks.
+    const auto sums = [&](int64_t gate) {
+      return gate == LstmGates::none ? memory : sum(operands, gate);
+    };
+    const auto peepholes = [&](int64_t gate) {
+      if (gate == LstmGates::none || operands.extra == nullptr) return memory;
+      return TileOperand{operands.extra + gates.peephole(gate) * width};
+    };
+    const auto normalize = [&](int64_t gate) {
+      if (gate == LstmGates::none || operands.norm_scales == nullptr) return;
+      float* first = operands.sums + gate * width;
+      if (gate != gates.candidate && operands.extra != nullptr) {
+        map(prepared_.programs.peek, {sums(gate), peepholes(gate), memory}, first, layout_.columns,
+            rows);
+      }
+      const float* bias =
+          operands.norm_biases != nullptr ? operands.norm_biases + gate * width : nullptr;
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        float* own = first + row * layout_.columns;
+        kernels_.layer_norm({own, own, 1, width, operands.norm_scales + gate * width, bias,
+                             static_cast<float>(gate_norm_epsilon)});
+      }
+    };
+    for (const int64_t gate : {gates.input, gates.forget, gates.candidate}) normalize(gate);
+    map(prepared_.programs.first,
+        {memory, sums(gates.input), sums(gates.forget), sums(gates.candidate),
+         peepholes(gates.input), peepholes(gates.forget)},
+        operands.memory, width, rows);
+    normalize(gates.output);
+    map(prepared_.programs.second, {memory, sums(gates.output), peepholes(gates.output)}, hidden,
+        width, rows);
+  }
+
+  void project(const Operands& operands, float* y, Interval rows) const {
+    if (prepared_.hybrid_projection) {
+      return prepared_.hybrid_projection->multiply(
+          operands.hidden, rows, batch_, {operands.projection_bias}, operands.room + room_, y);
+    }
+    const auto clip = static_cast<float>(op_.projection_clip);
+    multiply(operands.hidden, layout_.width, prepared_.projection, layout_.depth,
+             {.bias = operands.projection_bias,
+              .clamps = clip > 0,
+              .low = -clip,
+              .high = clip,
+              .operands = {}},
+             y, layout_.depth, rows);
   }
 
   const Kernels& kernels_;
   const Recurrence& op_;
-  const CellPrograms& programs_;
-  const float* packed_;  // null if the weights change from run to run
+  const Prepared& prepared_;
   int64_t steps_;
   int64_t batch_;
   WeightLayout layout_;
+  bool packs_;
+  bool projects_;
   Partition shares_;
+  int64_t room_ = 0;  // for the hybrid weights; that for the projection follows
 };
 
 class RecurrenceWorkload final : public Workload {
  public:
   RecurrenceWorkload(Machine& machine, const Operation& operation, const CellPrograms& programs)
-      : machine_(machine), programs_(programs) {
-    const Tensor& weights = operation.in.descriptor(Recurrence::weights).constant;
-    if (!weights || weights.size() == 0) return;
-    const WeightLayout layout(machine.kernels, *operation.op.as<Recurrence>(), weights.shape()[1]);
-    packed_ = machine.pack<float>(machine.new_form(), layout.floats, [&](float* to) {
-      layout.pack(machine.kernels, weights.data<float>(), to);
-    });
+      : machine_(machine), prepared_{programs} {
+    const auto& op = *operation.op.as<Recurrence>();
+    const Tensor matrix = filled_constant(operation.in, weights);
+    if (matrix && matrix.dtype() == DType::i8) {
+      prepared_.hybrid_weights.emplace(machine, matrix, op.weight_scales, op.symmetric);
+    } else if (matrix) {
+      const WeightLayout layout(machine.kernels, op, matrix.shape());
+      prepared_.weights = machine.pack<float>(machine.new_form(), layout.floats, [&](float* to) {
+        layout.pack(machine.kernels, matrix.data<float>(), to);
+      });
+    }
+    const Tensor projector = filled_constant(operation.in, projection);
+    if (projector && projector.dtype() == DType::i8) {
+      prepared_.hybrid_projection.emplace(machine, projector, std::span(&op.projection_scale, 1),
+                                          op.symmetric, op.projection_clip);
+    } else if (projector) {
+      const int64_t outputs = projector.shape()[0];
+      const int64_t width = projector.shape()[1];
+      const int64_t floats = packed_size(machine.kernels, width, outputs);
+      prepared_.projection = machine.pack<float>(machine.new_form(), floats, [&](float* to) {
+        machine.kernels.pack(projector.data<float>(), width, true, width, outputs, to);
+      });
+    }
   }
 
-  std::string kernel() const override { return "recurrence"; }
+  std::string kernel() const override {
+    return prepared_.hybrid_weights ? "hybrid recurrence" : "recurrence";
+  }
   bool reads(size_t input) const override {
-    return input != Recurrence::weights || packed_ == nullptr;
+    if (input == weights) return prepared_.weights == nullptr && !prepared_.hybrid_weights;
+    return input != projection;
   }
   std::unique_ptr<Task> plan(const Operation& operation) const override {
-    return std::make_unique<RecurrenceTask>(machine_, operation, programs_, packed_);
+    return std::make_unique<RecurrenceTask>(machine_, operation, prepared_);
   }
 
  private:
   const Machine& machine_;
-  CellPrograms programs_;
-  const float* packed_ = nullptr;
+  Prepared prepared_;
 };
 
 }  // namespace
 
 std::unique_ptr<Workload> recurrence_workload(Machine& machine, const Operation& operation) {
   const auto* op = operation.op.as<Recurrence>();
+  const Inputs& in = operation.in;
   if (op == nullptr || operation.out[0].dtype != DType::f32 ||
-      !operation.out[0].shape.is_ranked()) {
+      !operation.out[0].shape.is_ranked() ||
+      (in[weights].dtype == DType::i8 && !filled_constant(in, weights)) ||
+      (in.has(projection) && !filled_constant(in, projection))) {
     return nullptr;
   }
   const std::optional<CellPrograms> programs =
-      compile_cell(*op, operation.in.has(Recurrence::extra));
+      CellPrograms::of(*op, in.has(extra) && !in.has(norm_scales));
   return programs ? std::make_unique<RecurrenceWorkload>(machine, operation, *programs) : nullptr;
 }
 

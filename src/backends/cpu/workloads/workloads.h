@@ -21,6 +21,7 @@ std::unique_ptr<Workload> fourier_workload(Machine& machine, const Operation& op
 std::unique_ptr<Workload> gather_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> integer_conv_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> integer_matmul_workload(Machine& machine, const Operation& operation);
+std::unique_ptr<Workload> integer_recurrence_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> interpolate_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> layer_norm_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> matmul_workload(Machine& machine, const Operation& operation);

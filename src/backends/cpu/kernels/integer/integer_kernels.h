@@ -7,6 +7,7 @@
 // is as `IntegerKernels::signed_data` says. A `flip` of 0x80, applied by XOR, changes between
 // signed and unsigned, and moves the zero point by 128.
 
+#include "backends/cpu/kernels/integer/integer_cell.h"
 #include "backends/cpu/kernels/kernels.h"
 
 namespace whimbrel::cpu {
@@ -115,6 +116,8 @@ struct IntegerKernels {
                   uint8_t* out);
   /// round(x / scale) + zero_point, saturated.
   void (*quantize)(const float* in, int64_t count, float scale, int16_t zero_point, uint8_t* out);
+
+  void (*cell)(const IntegerCell& cell, const IntegerCellStep& step);
 };
 
 }  // namespace whimbrel::cpu

@@ -15,6 +15,7 @@ extern constinit const IntegerKernels integer_kernels{
     .add = add,
     .look_up = look_up,
     .quantize = quantize,
+    .cell = cell,
 };
 
 WHIMBREL_END_KERNELS
