@@ -14,6 +14,12 @@ namespace whimbrel {
 /// last axis.
 void use_channels_last(Graph& graph, const std::string& backend);
 
+/// Makes one convolution of those that read the same input and together fill at most `lanes`.
+void merge_narrow_convs(Graph& graph, const std::string& backend, int64_t lanes);
+
+/// Makes one Transpose of two that have only views between them.
+void join_transposes(Graph& graph, const std::string& backend);
+
 /// Whether the back end would run a fused operator with these inputs.
 using AcceptsFusion = std::function<bool(const Op&, const Inputs&)>;
 

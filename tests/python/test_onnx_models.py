@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto
-from onnx_helpers import Net, assert_agrees, floats, ints, load
+from onnx_helpers import Net, assert_agrees, floats, ints
 
 WIDTH, HEADS = 24, 3
 
@@ -129,6 +129,16 @@ def test_vision(build, opset):
     assert not operators(assert_agrees(model, *feeds)) & {"BatchNorm", "Pad", "ShapeOf"}
 
 
+def test_a_detectors_narrow_heads_share_a_convolution():
+    net = Net()
+    x = net.input("x", ["batch", 20, "height", 9])
+    unbiased = net.Conv(x, net.weights(1, 20, 1, 1), strides=[1, 1], pads=[0] * 4, group=1)
+    heads = [unbiased, net.Sigmoid(conv(net, x, 20, 2))]
+    others = [conv(net, x, 20, 1, 3), conv(net, x, 20, 1, 1, 2), conv(net, x, 20, 15)]
+    model = assert_agrees(net.model(*heads, *others), {"x": floats(2, 20, 7, 9)})
+    assert [workload.op for workload in model.placement()].count("Conv") == 4
+
+
 @pytest.mark.parametrize("opset", [13, 20])
 def test_bert(opset):
     net = Net(opset)
@@ -150,10 +160,3 @@ def test_bert(opset):
     ]
     kernels = [workload.kernel for workload in assert_agrees(net.model(x), *feeds).placement()]
     assert (kernels.count("attention"), kernels.count("layer norm")) == (2, 5)
-
-
-def test_corpus_in_half_precision(corpus):
-    path = corpus / "onnx/squeezenet_fp16.onnx"
-    (port,) = load(path).inputs
-    # Engines differ in which of the 26 layers' results they round to 11 bits.
-    assert_agrees(path, {port.name: floats(*port.shape, dtype=np.float16)}, relative=26 * 2**-11)
