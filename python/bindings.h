@@ -47,7 +47,7 @@ Tensor to_constant(nb::handle value, DType expected = DType::f32);
 std::vector<Op> to_transforms(nb::handle given);
 
 /// From a callable or None, and back. The callable gets a copy of the tensor, which it may keep;
-/// what it writes there is copied back.
+/// what it writes there is copied back. One whose `needs_data` is false gets only the type.
 Accessor to_accessor(nb::handle callable);
 nb::object to_python(const Accessor* accessor);
 

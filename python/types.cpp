@@ -8,6 +8,7 @@
 
 #include "bindings.h"
 #include "whimbrel/error.h"
+#include "whimbrel/quantization.h"
 #include "whimbrel/validate.h"
 
 using namespace nanobind::literals;
@@ -17,13 +18,19 @@ namespace {
 
 struct PythonAccessor {
   Shared callable;
+  bool needs_data;
 
   bool operator()(Tensor& tensor) const {
     const nb::gil_scoped_acquire gil;
-    const Tensor copy = tensor.clone();
-    const nb::object answer = (*callable)(to_python(Datum(copy)));
-    if (tensor.dtype() != DType::string) std::ranges::copy(copy.bytes(), tensor.bytes().begin());
+    const nb::object answer = needs_data ? call_with_copy(tensor) : (*callable)(Type::of(tensor));
     return answer.is_none() || nb::bool_(answer);
+  }
+
+  nb::object call_with_copy(Tensor& tensor) const {
+    const Tensor copy = tensor.clone();
+    nb::object answer = (*callable)(to_python(Datum(copy)));
+    if (tensor.dtype() != DType::string) std::ranges::copy(copy.bytes(), tensor.bytes().begin());
+    return answer;
   }
 };
 
@@ -70,6 +77,13 @@ void bind_type(nb::module_& module) {
         validate_dtype(type, dtypes, what);
       },
       "type"_a, "allowed"_a, "what"_a);
+  module.def(
+      "validate_quantization",
+      [](const Type& type, std::vector<double> scales, std::vector<int64_t> zero_points,
+         int64_t axis, const std::string& what) {
+        validate_quantization(type, {std::move(scales), std::move(zero_points), axis}, what);
+      },
+      "type"_a, "scales"_a, "zero_points"_a, "axis"_a, "what"_a);
 }
 
 void bind_expression(nb::module_& module) {
@@ -159,7 +173,8 @@ Tensor to_constant(nb::handle value, DType expected) {
 Accessor to_accessor(nb::handle callable) {
   if (callable.is_none()) return {};
   if (PyCallable_Check(callable.ptr()) == 0) throw nb::type_error("an accessor must be callable");
-  return {PythonAccessor{share(callable)}};
+  const bool needs_data{nb::bool_(nb::getattr(callable, "needs_data", nb::bool_(true)))};
+  return {PythonAccessor{share(callable), needs_data}, needs_data};
 }
 
 nb::object to_python(const Accessor* accessor) {

@@ -5,6 +5,7 @@
 """
 
 from whimbrel import audio, ops, text, transforms, vision
+from whimbrel._accessors import Unmapped
 from whimbrel._core import (
     Binding,
     Context,
@@ -37,6 +38,7 @@ from whimbrel._core import (
     validate_count,
     validate_dtype,
     validate_element_count,
+    validate_quantization,
     validate_rank,
 )
 from whimbrel._serving import Scheduler
@@ -59,6 +61,7 @@ __all__ = [
     "Scheduler",
     "Timing",
     "Type",
+    "Unmapped",
     "Value",
     "WorkloadInfo",
     "__version__",
@@ -78,6 +81,7 @@ __all__ = [
     "validate_count",
     "validate_dtype",
     "validate_element_count",
+    "validate_quantization",
     "validate_rank",
     "vision",
 ]

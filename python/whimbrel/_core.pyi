@@ -5,11 +5,13 @@ from typing import Any, Literal, TypedDict, Unpack, final
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from whimbrel._accessors import Unmapped
+
 __version__: str
 
 _Path = str | PathLike[str]
 _Source = _Path | bytes | bytearray | memoryview
-_Accessor = Callable[[NDArray[Any]], bool | None]
+_Accessor = Callable[[NDArray[Any]], bool | None] | Unmapped
 _DebugCallback = Callable[[Placement, int, NDArray[Any]], object]
 
 class _Options(TypedDict, total=False):
@@ -375,6 +377,9 @@ def custom_op(
 def validate_count(count: int, least: int, most: int, what: str) -> None: ...
 def validate_rank(type: Type, rank: int, what: str) -> None: ...
 def validate_element_count(type: Type, count: int, what: str) -> None: ...
+def validate_quantization(
+    type: Type, scales: Sequence[float], zero_points: Sequence[int], axis: int, what: str
+) -> None: ...
 def validate_dtype(type: Type, allowed: Sequence[DTypeLike], what: str) -> None: ...
 
 _Transforms = Op | str | PathLike[str] | Callable[[NDArray[Any]], ArrayLike] | Sequence[_Transforms]

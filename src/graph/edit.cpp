@@ -84,6 +84,11 @@ void Graph::Storage::unlink(Use edge) {
   uses.pop_back();
 }
 
+void Graph::Storage::relink(Use edge, Value value) {
+  unlink(edge);
+  link(edge, value);
+}
+
 size_t Graph::Storage::level_of(Value value) {
   return value && value.producer() ? value.producer().data_->level : 0;
 }
@@ -121,15 +126,6 @@ void Graph::describe(Value value, Descriptor descriptor) {
   const auto swap = [&] { std::swap(value.data_->descriptor, descriptor); };
   swap();
   infer_from(value.uses(), swap);
-}
-
-void Graph::set_type(Value input, Type type) {
-  require(storage_->of(input).role == Role::input,
-          "only an input's type can be set: others follow from it, or from a constant's contents");
-  require(std::ranges::count(states(), input.name(), &State::input) == 0,
-          "input \"{}\" carries state", input.name());
-  check_input_type(input.name(), type);
-  describe(input, {std::move(type)});
 }
 
 void Graph::set_constant(Value constant, const Tensor& contents) {
@@ -180,14 +176,10 @@ void Graph::connect(Use edge, Value value) {
   }
   const Value old = edge.value();
   const std::vector<size_t> dangling = node.dangling;
-  const auto attach = [&](Value to) {
-    storage_->unlink(edge);
-    storage_->link(edge, to);
-  };
-  attach(value);
+  storage_->relink(edge, value);
   std::erase(node.dangling, edge.input);
   infer_from({&edge, 1}, [&] {
-    attach(old);
+    storage_->relink(edge, old);
     node.dangling = dangling;
   });
 }
@@ -196,8 +188,7 @@ void Graph::disconnect(Use edge) {
   NodeData& node = storage_->of(edge);
   require(static_cast<bool>(edge.value()), "input {} of {} is not connected", edge.input,
           edge.node);
-  storage_->unlink(edge);
-  storage_->link(edge, {});
+  storage_->relink(edge, {});
   node.dangling.push_back(edge.input);
 }
 

@@ -89,9 +89,9 @@ void Graph::set_backend(Node node, std::string backend) {
 Value Graph::add_value(Descriptor descriptor, std::string name) {
   return Value(
       &storage_->values.emplace_back(ValueData{.id = value_id_limit(),
-                                               .name = std::move(name),
+                                               .uses = std::pmr::vector<Use>(&storage_->memory),
                                                .descriptor = std::move(descriptor),
-                                               .uses = std::pmr::vector<Use>(&storage_->memory)}));
+                                               .name = std::move(name)}));
 }
 
 Value Graph::add_input(std::string name, Type type) {
@@ -146,13 +146,13 @@ Node Graph::add_node(Op op, std::span<const Value> inputs, std::string name, Nod
 
   NodeData& data = storage_->nodes.emplace_back(
       NodeData{.id = node_id_limit(),
-               .position = place ? place.data_->position : node_id_limit(),
-               .name = std::move(name),
-               .backend = place ? place.backend() : "",
                .op = std::move(op),
                .inputs = {inputs.begin(), inputs.end(), &storage_->memory},
-               .use_positions = std::pmr::vector<size_t>(inputs.size(), &storage_->memory),
-               .outputs = std::pmr::vector<Value>(&storage_->memory)});
+               .outputs = std::pmr::vector<Value>(&storage_->memory),
+               .backend = place ? place.backend() : "",
+               .position = place ? place.data_->position : node_id_limit(),
+               .name = std::move(name),
+               .use_positions = std::pmr::vector<size_t>(inputs.size(), &storage_->memory)});
   storage_->order.reset();
   const Node node(&data);
   data.first_edge = std::exchange(storage_->edge_count, storage_->edge_count + inputs.size());

@@ -16,27 +16,28 @@ namespace whimbrel {
 
 enum class Role : uint8_t { input, constant, result };
 
+// What every sweep reads comes first, here and in NodeData, so that it takes few cache lines.
 struct ValueData {
   size_t id = 0;
-  std::string name;
-  Descriptor descriptor;
-  Role role = Role::input;
   Node producer{};
   std::pmr::vector<Use> uses{};
+  Descriptor descriptor;
+  Role role = Role::input;
   std::vector<size_t> graph_outputs{};  // its positions among them
+  std::string name;
 };
 
 struct NodeData {
   size_t id = 0;
-  size_t position = 0;  // orders the nodes wherever their edges do not
-  std::string name;
-  std::string backend{};
+  bool removed = false;
   Op op;
   std::pmr::vector<Value> inputs{};
-  std::pmr::vector<size_t>
-      use_positions{};  // of each input in its value's `uses`, to unlink at once
   std::pmr::vector<Value> outputs{};
-  bool removed = false;
+  std::string backend{};
+  size_t position = 0;  // orders the nodes wherever their edges do not
+  std::string name;
+  // Of each input in its value's `uses`, to unlink at once.
+  std::pmr::vector<size_t> use_positions{};
   size_t first_edge = 0;
   std::vector<size_t> dangling{};  // inputs that were disconnected, rather than left out
 
@@ -82,9 +83,13 @@ struct Graph::Storage {
   std::vector<Node> sorted_nodes();
   void link(Use edge, Value value);
   void unlink(Use edge);
+  void relink(Use edge, Value value);
   static size_t level_of(Value value);
   bool depends_on(Value value, Value ancestor);
 };
+
+/// For a sweep that has reached `position`: starts to load the nodes that it will come to soon.
+void prefetch_ahead(std::span<const Node> nodes, size_t position);
 
 void check_input_type(const std::string& name, const Type& type);
 

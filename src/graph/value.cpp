@@ -1,6 +1,7 @@
 #include "whimbrel/value.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <set>
 
@@ -44,6 +45,23 @@ std::vector<std::string> Node::sources() const {
                          [&](const std::string& name) { return seen.insert(name).second; });
   }
   return names;
+}
+
+// In steps, since each tells where the next lies.
+void prefetch_ahead(std::span<const Node> nodes, size_t position) {
+  constexpr size_t step = 6;
+  if (position + 3 * step >= nodes.size()) return;
+  const auto at = [&](size_t steps) {
+    return std::bit_cast<NodeData*>(nodes[position + steps * step]);
+  };
+  __builtin_prefetch(&at(3)->removed);
+  __builtin_prefetch(&at(3)->outputs);
+  __builtin_prefetch(&at(3)->backend);
+  __builtin_prefetch(&at(3)->name);
+  __builtin_prefetch(at(2)->inputs.data());
+  __builtin_prefetch(at(2)->outputs.data());
+  __builtin_prefetch(&at(2)->op.traits());
+  for (const Value output : at(1)->outputs) __builtin_prefetch(&output.descriptor());
 }
 
 size_t Use::id() const { return node.data_->first_edge + input; }

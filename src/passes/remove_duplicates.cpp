@@ -39,9 +39,14 @@ std::string key_of(Node node) {
 
 bool remove_duplicates(Graph& graph) {
   bool changed = merge_constants(graph);
+  // Only nodes that share their first input are worth the text that tells them apart.
+  std::vector<Node> first_reader(graph.value_id_limit() + 1);
   std::unordered_map<std::string, Node> seen;
   for (const Node node : graph.nodes()) {
-    if (!node.op().subgraphs().empty()) continue;
+    Node& earliest = first_reader[node.input(0) ? node.input(0).id() + 1 : 0];
+    if (!earliest) earliest = node;
+    if (earliest == node || !node.op().subgraphs().empty()) continue;
+    if (earliest.op().name() == node.op().name()) seen.try_emplace(key_of(earliest), earliest);
     const Node first = seen.try_emplace(key_of(node), node).first->second;
     if (first == node) continue;
     replace_outputs(graph, node, first.outputs());

@@ -1,10 +1,15 @@
 #include "passes/rewrites.h"
 
+#include "graph/storage.h"
+
 namespace whimbrel {
 
 bool rewrite_nodes(Graph& graph, const NodeRewrite& rewrite) {
   bool changed = false;
-  for (const Node node : graph.nodes()) {
+  const std::vector<Node> nodes = graph.nodes();
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    prefetch_ahead(nodes, i);
+    const Node node = nodes[i];
     if (node.is_removed() || node.outputs().size() != 1) continue;
     Builder builder(graph, node);
     if (const Value replacement = rewrite(builder, node)) {

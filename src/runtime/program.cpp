@@ -28,7 +28,10 @@ class Lowering {
     for (const Value input : graph.inputs()) {
       program_.inputs.push_back(slot_of_[input.id()] = add_slot({{input.type()}}, input));
     }
-    for (const Node node : graph.nodes()) add_step(node);
+    const std::vector<Node> nodes = graph.nodes();
+    program_.steps.reserve(nodes.size());
+    program_.slots.reserve(nodes.size() + graph.inputs().size());
+    for (const Node node : nodes) add_step(node);
     std::set<SlotId> seen;
     for (const GraphOutput& output : graph.outputs()) {
       const Node producer = output.value.producer();

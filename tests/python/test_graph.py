@@ -200,8 +200,8 @@ def test_setting_a_type_infers_again(affine):
     x, y = affine.find("x"), affine.outputs["y"]
     with pytest.raises(wb.Error, match='node "mul"'):
         x.type = f32(2, 4)
-    with pytest.raises(wb.Error, match="only an input"):
-        y.type = f32(6)
+    with pytest.raises(wb.Error, match="Reshape"):
+        y.type = f32(7)
     assert x.type == y.type == f32(2, 3)
     x.type = f32("n", 1)
     assert y.type.shape == ("n", 3) and run(affine, x=noise(5, 1)).shape == (5, 3)

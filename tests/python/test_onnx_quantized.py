@@ -283,7 +283,7 @@ def test_gguf_blocks(name, size):
 @pytest.mark.parametrize("scale", [0.0, np.nan, np.inf])
 def test_a_bad_scale_is_named(scale):
     net = Net()
-    with pytest.raises(wb.Error, match='the scale "c0" holds'):
+    with pytest.raises(wb.Error, match='a scale cannot be.*"c0"'):
         load(net.model(net.QuantizeLinear(net.input("x", [2]), scale)))
 
 

@@ -2,7 +2,6 @@
 // are: the passes make integer operators of what lies between them.
 
 #include <array>
-#include <cmath>
 
 #include "formats/onnx/layers.h"
 #include "formats/onnx/scaled.h"
@@ -12,14 +11,8 @@
 namespace whimbrel::onnx {
 namespace {
 
-// Scales may be negative, as those of 4-bit weights are.
-Value read_scale(Translation& t, DType dtype, bool divides) {
+Value read_scale(Translation& t, DType dtype) {
   const Value scale = t.input(1);
-  for (int64_t i = 0; scale.constant() && i < scale.constant().size(); ++i) {
-    const double number = scale.constant().number_at(i);
-    require(std::isfinite(number) && (number != 0 || !divides), "the scale \"{}\" holds {}",
-            scale.name(), number);
-  }
   return scale.dtype() == dtype ? scale : folded(t, Cast{dtype}, {scale});
 }
 
@@ -94,12 +87,12 @@ Results quantize_linear(Translation& t) {
     op.bits = stored_bits(t, zero);
   }
   const DType precision = float_type(t, "precision");
-  return convert(t, op, t.cast(t.input(0), precision), read_scale(t, precision, true));
+  return convert(t, op, t.cast(t.input(0), precision), read_scale(t, precision));
 }
 
 Results dequantize_linear(Translation& t) {
   const Dequantize op{t.integer("axis", 1), t.integer("block_size", 0)};
-  return convert(t, op, t.input(0), read_scale(t, float_type(t, "output_dtype"), false));
+  return convert(t, op, t.input(0), read_scale(t, float_type(t, "output_dtype")));
 }
 
 Value quantized_conv(Translation& t, Layout layout) {

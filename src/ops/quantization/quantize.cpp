@@ -1,5 +1,7 @@
 // Quantize and Dequantize.
 
+#include <cmath>
+
 #include "core/strides.h"
 #include "ops/checks.h"
 #include "ops/quantization/formulas.h"
@@ -31,6 +33,14 @@ void validate_parameters(const Inputs& in, DType integers, int64_t axis, int64_t
   if (in.has(2)) validate_dtype(in[2], {integers}, "a zero point");
   for (const size_t i : {1, 2}) {
     if (in.has(i)) validate_parameter(in[0].shape, in[i], axis, block);
+  }
+}
+
+// Scales may be negative, as those of 4-bit weights are.
+void validate_scales(const Tensor& scales, bool divide) {
+  for (int64_t i = 0; scales && i < scales.size(); ++i) {
+    const double scale = scales.number_at(i);
+    require(std::isfinite(scale) && (scale != 0 || !divide), "a scale cannot be {}", scale);
   }
 }
 
@@ -72,6 +82,7 @@ Type Quantize::infer(const Inputs& in) const {
   require(bits >= 0 && bits <= static_cast<int64_t>(size_of(to)) * 8, "{} has no {} bits", to,
           bits);
   validate_parameters(in, to, axis, block);
+  validate_scales(in.descriptor(1).constant, true);
   validate_dtype(in[0], {in[1].dtype}, "data");
   return {to, in[0].shape};
 }
@@ -88,6 +99,7 @@ Value Quantize::decompose(Builder& builder, std::span<const Value> in) const {
 Type Dequantize::infer(const Inputs& in) const {
   require_integer(in[0], "data");
   validate_parameters(in, in[0].dtype, axis, block);
+  validate_scales(in.descriptor(1).constant, false);
   return {in[1].dtype, in[0].shape};
 }
 
