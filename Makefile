@@ -8,7 +8,7 @@ BENCH_PYTHON = PYTHONPATH=build/python .venv-bench/bin/python
 
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: demo build test lint models bench check-full
+.PHONY: demo build test lint models hub-models bench bench-full check-full
 .NOTPARALLEL:
 
 demo:
@@ -37,17 +37,28 @@ lint: build
 models:
 	@scripts/setup.sh bench
 	$(BENCH_PYTHON) bench/export_models.py --folder $(MODELS)
+	$(BENCH_PYTHON) bench/quantize_models.py --folder $(MODELS)
+
+hub-models: models
+	$(BENCH_PYTHON) bench/export_hub_models.py --folder $(MODELS)/hub
 
 bench: build models
 	$(BUILD) --target whimbrel_limits whimbrel_overhead
 	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --limits build/bin/whimbrel_limits
+	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --models int8
+	$(BENCH_PYTHON) bench/planning.py --folder $(MODELS)
 	build/bin/whimbrel_overhead
 	$(BENCH_PYTHON) bench/overhead.py
 	$(BENCH_PYTHON) bench/export_signals.py --folder $(MODELS)/signals
 	PYTHONPATH=build/python .venv/bin/python bench/signals.py --folder $(MODELS)/signals
 
-check-full: test lint models
+# The corpus's models need WHIMBREL_CORPUS.
+bench-full: bench hub-models
+	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --models hub --engines whimbrel,onnxruntime
+	$(BENCH_PYTHON) bench/copy_corpus_models.py --folder $(MODELS)/corpus
+	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --models corpus --engines whimbrel,onnxruntime
+
+check-full: test lint hub-models
 	$(BENCH_PYTHON) bench/export_models.py --folder $(MODELS)/torchscript --exporter torchscript
-	$(BENCH_PYTHON) bench/export_hub_models.py --folder $(MODELS)/hub
 	$(BENCH_PYTHON) bench/export_signals.py --folder $(MODELS)/signals
 	WHIMBREL_MODELS=$(MODELS) $(PYTEST) -m full

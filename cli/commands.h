@@ -21,6 +21,11 @@ struct Arguments {
   std::optional<std::string> pre;
   bool json = false;
 
+  // These apply to the file's own inputs, before any transform is put in front of them.
+  std::map<std::string, int64_t> shapes;
+  std::map<std::string, std::string> constants;  ///< A number or a file for each name.
+  std::map<std::string, std::string> state;
+
   std::vector<std::string> files;
   std::map<std::string, std::string> inputs;  ///< The file for each name.
 

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <set>
 
+#include "load_options.h"
 #include "print.h"
 #include "whimbrel/chain.h"
 #include "whimbrel/npy.h"
@@ -43,7 +44,7 @@ std::set<std::string> inputs_to_prepare(const Arguments& arguments, const Graph&
 }  // namespace
 
 Graph read_graph(const Arguments& arguments) {
-  Graph graph = read(arguments.model);
+  Graph graph = specialized(read(arguments.model), arguments);
   for (const std::string& name : inputs_to_prepare(arguments, graph)) {
     graph.prepend(name, parse_chain(chain_for(arguments, graph)));
   }

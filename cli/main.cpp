@@ -67,6 +67,12 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
                   "to_tensor\"")
       ->type_name("SPEC")
       ->check(check_chain);
+  add_pairs(command, "--shape", arguments.shapes, "NAME=SIZE",
+            "Pin a symbol in the inputs' shapes");
+  add_pairs(command, "--constant", arguments.constants, "NAME=VALUE",
+            "Fix an input to a number or an .npy file");
+  add_pairs(command, "--state", arguments.state, "INPUT=OUTPUT",
+            "Feed an input from an output of the run before");
   add_list(command, "--backend", options.backends, "In order of preference (default: cpu)");
   command.add_option("--plugin", options.plugins, "A library with one more back end")
       ->type_name("FILE")

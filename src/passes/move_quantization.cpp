@@ -13,6 +13,11 @@
 namespace whimbrel {
 namespace {
 
+// Quantize and Dequantize need to know the rank.
+bool is_ranked(Node node) {
+  return node.input(0).shape().is_ranked() && node.output().shape().is_ranked();
+}
+
 bool only_picks(Node node) {
   const Op& op = node.op();
   if (const auto* pool = op.as<Pool>()) return pool->pooling == Pooling::max;
@@ -27,7 +32,8 @@ bool only_picks(Node node) {
 }
 
 std::vector<Value> sink(Builder& builder, Node node) {
-  if (produced_by<Dequantize>(node.input(0)) == nullptr || !only_picks(node)) return {};
+  if (produced_by<Dequantize>(node.input(0)) == nullptr || !only_picks(node) || !is_ranked(node))
+    return {};
   const auto [first, given] = before_dequantize(node.input(0));
   if (!given) return {};
   Quantization quantization = *given;
@@ -61,7 +67,7 @@ Value quantize_early(Builder& builder, Value real, DType dtype, const Quantizati
   const Node node = real.producer();
   const bool only_moves =
       node && (node.op().traits().view || node.op().is<Transpose>() || node.op().is<Concat>());
-  if (!only_moves || !real.sole_consumer() || depth == deepest)
+  if (!only_moves || !is_ranked(node) || !real.sole_consumer() || depth == deepest)
     return depth == 0 ? Value() : quantize(builder, real, dtype, quantization);
   std::vector<Value> inputs(node.inputs().begin(), node.inputs().end());
   for (size_t i = 0; i < inputs.size(); ++i) {

@@ -1,5 +1,7 @@
 """`shapes`, `constants` and `state`."""
 
+import json
+
 import numpy as np
 import pytest
 import whimbrel as wb
@@ -86,3 +88,17 @@ def test_accessors_are_kept():
     y.accessor = lambda array: bool(seen.append(array.tolist()))
     wb.compile(graph, shapes={"n": 2}).context().stream()
     assert seen == [[-3, -3]]
+
+
+def test_on_the_command_line(cli, tmp_path):
+    (tmp_path / "m.onnx").write_bytes(MODEL)
+    for name in "ab":
+        np.save(tmp_path / f"{name}.npy", X)
+    flags = ["--shape", "batch=2", "--constant", "mode=1", "--state", f"total={NEW_TOTAL}"]
+    cli("run", "m.onnx", "a.npy", "b.npy", *flags, "-o", "out")
+    means = [np.load(file) for file in sorted((tmp_path / "out").iterdir())]
+    assert_close(np.array(means), X.mean() * np.float32([1, 2]))
+    report = json.loads(cli("inspect", "m.onnx", "--constant", "total=a.npy", "--json").stdout)
+    assert report["inputs"] == {"x": "f32[2,3]", "mode": "i64[]"}
+    assert "type i64" in cli("bench", "m.onnx", "--constant", "mode=0.5", status=1).stderr
+    assert 'no input "rate"' in cli("bench", "m.onnx", "--constant", "rate=1", status=1).stderr

@@ -3,6 +3,7 @@
 Run as a script, this counts the cases that each of our back ends and ONNX Runtime pass.
 """
 
+import functools
 import re
 import warnings
 
@@ -19,14 +20,17 @@ with warnings.catch_warnings(action="ignore"):
     CASES = load_model_tests(kind="node")
 
 # Reasons, and patterns for the names of cases. These must end in an error of ours.
-REFUSED = {
+LEFT_OUT = {
     "floats below f16 are left out": "FLOAT[468]|quantizelinear_(e4m3|e5m2|float4)",
     "inputs cannot have fewer than 8 bits": "INT[24]|quantizelinear_u?int[24]",
-    "GGUF's blocks of 256 weights are not read": "dequantizepacked_empty",
     "training is left out": "adagrad|adam|momentum|training_dropout",
     "ai.onnx.ml is left out": "ai_onnx_ml",
     "operators on strings are left out": "string|strnormalizer|regex|tfidf",
-    "only JPEG and PNG are decoded": "decode_(jpeg2k|bmp|tiff|webp|pnm)",
+}
+# So must these, which are in scope like all the rest.
+REFUSED = {
+    "GGUF's blocks of 256 weights are not read": "dequantizepacked_empty",
+    "JPEG 2000, TIFF and PNM are not decoded": "decode_(jpeg2k|tiff|pnm)",
     "the model is of opset 1": "test_not_[234]d",
 }
 # These may give another answer.
@@ -39,7 +43,7 @@ DIFFERENT = {
 
 
 def exception_for(case):
-    for error, table in [(wb.Error, REFUSED), (AssertionError, DIFFERENT)]:
+    for error, table in [(wb.Error, LEFT_OUT | REFUSED), (AssertionError, DIFFERENT)]:
         for reason, pattern in table.items():
             if re.search(pattern, case.name):
                 return [pytest.mark.xfail(reason=reason, raises=error, strict=True)]
@@ -82,6 +86,15 @@ def test_node(case):
         check_ours(case, name)
 
 
+def in_scope():
+    return [case for case in CASES if not re.search("|".join(LEFT_OUT.values()), case.name)]
+
+
+def test_the_exceptions_are_at_most_one_case_in_a_hundred():
+    cases = in_scope()
+    assert sum(bool(exception_for(case)) for case in cases) <= len(cases) / 100
+
+
 def test_one_node_runs_without_a_model():
     node = helper.make_node("Clip", ["x", "", "high"], ["y"])
     outputs = backend.run_node(node, [np.float32([1, 5]), np.float32(2)])
@@ -104,6 +117,10 @@ def passes(checker, *arguments):
 
 
 if __name__ == "__main__":
-    for name in BACKENDS:
-        print(name, sum(passes(check_ours, case, name) for case in CASES), "of", len(CASES))
-    print("ONNX Runtime", sum(passes(check_onnx_runtime, case) for case in CASES))
+    scope = {case.name for case in in_scope()}
+    checkers = {name: functools.partial(check_ours, name=name) for name in BACKENDS}
+    print(f"| Engine | Of {len(CASES)} cases | Of {len(scope)} in scope |\n| --- | ---: | ---: |")
+    for name, checker in (checkers | {"ONNX Runtime": check_onnx_runtime}).items():
+        passed = {case.name for case in CASES if passes(checker, case)}
+        within = len(passed & scope)
+        print(f"| {name} | {len(passed)} | {within} ({within / len(scope):.1%}) |")

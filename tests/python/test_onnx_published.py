@@ -4,7 +4,9 @@ import wave
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
 from onnx_helpers import BACKENDS, assert_agrees, assert_close, load, onnx_runtime, photograph
 
 # The picture's mode, its width and height, and the value of white.
@@ -57,6 +59,25 @@ def assert_streams_alike(path, backend, feeds, state_name, state):
 def test_pictures(corpus, name):
     path = corpus / "onnx" / f"{name}.onnx"
     assert_agrees(path, {load(path).inputs[0].name: photograph(corpus, *PICTURE_MODELS[name])})
+
+
+def test_half_precision(corpus):
+    """Engines differ in which layers' results they round to 11 bits. So the oracle is the same
+    network in f32, from which only the rounding of the output may part us."""
+    path = corpus / "onnx/squeezenet_fp16.onnx"
+    wide = onnx.load(path)
+    for tensor in wide.graph.initializer:
+        tensor.CopyFrom(
+            numpy_helper.from_array(np.float32(numpy_helper.to_array(tensor)), tensor.name)
+        )
+    for port in [*wide.graph.input, *wide.graph.output, *wide.graph.value_info]:
+        port.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    picture = np.float16(photograph(corpus, "RGB", (224, 224), 255)[:, ::-1] - 120)
+    (expected,) = onnx_runtime(wide).run(None, {"data_0": np.float32(picture)})
+    (actual,) = load(path, "cpu").run({"data_0": picture}).values()
+    assert actual.argmax() in range(151, 269)  # the dogs
+    assert_close(np.float32(actual), expected, relative=2**-11)
+    assert_agrees(path, {"data_0": picture}, relative=26 * 2**-11)  # a step for each layer
 
 
 def test_sentence_splitter(corpus):

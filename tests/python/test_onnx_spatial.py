@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 import whimbrel as wb
-from onnx_helpers import BACKENDS, Net, assert_agrees, floats, ints, load, specification
+from onnx_helpers import (
+    BACKENDS,
+    Net,
+    assert_agrees,
+    assert_close,
+    floats,
+    ints,
+    load,
+    specification,
+)
 
 COORDINATES = [
     "half_pixel",
@@ -70,6 +79,20 @@ def test_resize_between_convolutions_to_the_size_of_another_tensor(mode):
     merged = net.Add(fine, net.Resize(coarse, None, None, net.Shape(fine), mode=mode))
     model = net.model(net.Conv(merged, net.weights(2, 19, 1, 1)))
     assert_agrees(model, {"x": floats(2, 5, 8, 12)}, {"x": floats(1, 5, 4, 6)})
+
+
+@pytest.mark.parametrize("height", [0, "height"])
+@pytest.mark.parametrize(("kernel", "stride", "pad"), [(2, 2, 0), (4, 2, 1), (3, 1, 0), (5, 2, 1)])
+def test_conv_transpose_of_an_empty_axis_gives_the_bias(height, kernel, stride, pad):
+    net, bias = Net(), floats(5)
+    x = net.input("x", [1, 3, height, 4])
+    y = net.ConvTranspose(
+        x, floats(3, 5, kernel, kernel), bias, strides=[stride] * 2, pads=[pad] * 4
+    )
+    rows = kernel - stride - 2 * pad
+    expected = np.broadcast_to(bias[:, None, None], (1, 5, rows, rows + 4 * stride))
+    for backend in BACKENDS:
+        assert_close(load(net.model(y), backend).run({"x": floats(1, 3, 0, 4)})[y], expected)
 
 
 @pytest.mark.parametrize("seed", range(40))

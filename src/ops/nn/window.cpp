@@ -62,7 +62,8 @@ Dim Window::output_extent(size_t axis, const Dim& input, const Dim& kernel) cons
   const Dim span = (kernel - 1) * dilation(axis) + 1;
   const Dim padded = input + pad(axis) + pad(rank_ + axis);
   const Dim room = padded - span + (ceil_mode_ ? step - 1 : 0);
-  require(!room.is_constant() || room.value() >= 0,
+  // An empty axis may give an empty one.
+  require(!room.is_constant() || room.value() >= (input == 0 ? -step : 0),
           "a window of {} does not fit an extent of {}, padding included", span, padded);
   Dim windows = room / step + 1;
   if (!ceil_mode_) return windows;
