@@ -1,4 +1,4 @@
-"""Times pictures on their way to a normalised 224x224 tensor, beside Pillow, torchvision and OpenCV.
+"""Times pictures on their way to a 224x224 tensor, beside Pillow, torchvision and OpenCV.
 
     python bench/pictures.py CORPUS
 

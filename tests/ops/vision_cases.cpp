@@ -70,6 +70,8 @@ void warps(Cases& cases, Sampler& random) {
       {WarpAffine{{2, 0, 0, 0, 2, 0}, {3, 3}}, {of({1, 1, 3})}},
       {WarpPerspective{{1, 0.1, 0, 0, 1, 2, 0.05, -0.1, 1}}, {of({30, 40, 2})}},
       {Perspective{{0, 0, 30, 0, 30, 20, 0, 20}, {3, 2, 25, 1, 33, 18, -1, 15}}, {of({20, 30, 3})}},
+      {WarpPerspective{{1, 0, 0, 0, 1, 0, 0.03, 0, -0.2}}, {of({30, 90, 3})}},  // with a horizon
+      {Rotate{5, Interpolation::bilinear}, {of({70, 150, 3})}},
       {HorizontalFlip{}, {of({5, 9, 3})}},
       {VerticalFlip{}, {of({5, 9, 3})}},
       {Patches{{4, 3}}, {of({9, 10, 3})}},

@@ -13,6 +13,34 @@ namespace {
 using testing::HasSubstr;
 using namespace vision;
 
+// Each pixel of the input holds its own column and row, so the output shows where it came from.
+TEST(Vision, ToSourceLeadsToWhereAPixelCameFrom) {
+  constexpr int64_t height = 120;
+  constexpr int64_t width = 200;
+  std::vector<uint8_t> positions;
+  for (int64_t i = 0; i < height * width; ++i) {
+    positions.push_back(i % width);
+    positions.push_back(i / width);
+  }
+  const Tensor picture = Tensor::of({height, width, 2}, positions);
+  for (const Op& op : std::vector<Op>{
+           Resize(50), Letterbox{{64}}, Crop{9, 20, 70, 80}, CenterCrop(90), HorizontalFlip{},
+           VerticalFlip{}, vision::Pad{{3, 8}, PadMode::edge}, GaussianBlur{},
+           Rotate{30, Interpolation::bilinear, true}, WarpAffine{{1, 0.2, 3, -0.1, 0.9, 8}},
+           WarpPerspective{{1, 0, 0, 0, 1, 0, 0.001, 0.002, 1}}}) {
+    const Tensor result = Executor({op})(picture);
+    const int64_t row = result.shape()[0] * 2 / 5;
+    const int64_t column = result.shape()[1] / 3;
+    const std::array m = to_source(op, height, width);
+    const auto mapped = [&](size_t i) {
+      return m[i] * (column + 0.5) + m[i + 1] * (row + 0.5) + m[i + 2];
+    };
+    const int64_t pixel = 2 * (row * result.shape()[1] + column);
+    EXPECT_NEAR(mapped(0) / mapped(6), result.number_at(pixel) + 0.5, 0.6) << to_string(op);
+    EXPECT_NEAR(mapped(3) / mapped(6), result.number_at(pixel + 1) + 0.5, 0.6) << to_string(op);
+  }
+}
+
 Graph pairs_of_rows() {
   Graph graph;
   const Value input =

@@ -273,6 +273,40 @@ def test_a_chain_meets_the_first_convolution_without_a_transposition():
 
 
 @pytest.mark.parametrize(
+    "name",
+    [
+        "tflite/mobilenet_v2_224_int8_ptq.tflite",
+        "tflite/mlperf_vww_96_int8.tflite",
+        "onnx/shufflenet_v2_int8_qoperator.onnx",
+    ],
+)
+def test_a_quantised_model_gets_its_bytes_from_one_table(corpus, name):
+    graph = wb.read(corpus / name)
+    port = wb.load(corpus / name).inputs[0]
+    layout = [vision.HwcToChw()] if port.shape[1] == 3 else []
+    graph.prepend(
+        port.name, [vision.Decode(), vision.Resize([port.shape[2]] * 2), vision.Rescale(), *layout]
+    )
+    steps = [step.op for step in wb.compile(graph).placement() if step.kernel != "view"]
+    assert steps[:4] == ["vision.DecodePart", "vision.Reframe", "MapLevels", "IntegerConv"]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1"])
+@pytest.mark.parametrize("scale", [1 / 255, 0.0071])
+def test_a_table_gives_the_references_bytes(dtype, scale):
+    graph = wb.Graph()
+    x = graph.add(vision.ToTensor, graph.add_input("x", wb.Type("u8", ["h", "w", 3])))
+    x = graph.add(ops.Transpose(perm=[1, 2, 0]), x) if dtype == "u1" else x
+    zero = graph.add_constant(np.array(np.iinfo(dtype).min, dtype))
+    step = graph.add_constant(np.array(scale, "f4"))
+    graph.add_output("y", graph.add(ops.Quantize(to=np.dtype(dtype)), x, step, zero))
+    model, feed = wb.compile(graph), {"x": noise(40, 50, 3)}
+    assert [step.op for step in model.placement()] == ["MapLevels"]
+    expected = wb.compile(graph, backends=["reference"]).run(feed)["y"]
+    np.testing.assert_array_equal(model.run(feed)["y"], expected)
+
+
+@pytest.mark.parametrize(
     ("transform", "cause"),
     [
         (vision.Resize([1, 2, 3]), "one or two sizes"),

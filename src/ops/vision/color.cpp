@@ -54,7 +54,8 @@ Value ConvertColor::decompose(Builder& builder, std::span<const Value> in) const
       return cast(Expression::input(c), DType::i32) * map.luma_weights[c];
     };
     constexpr int one = 1 << ChannelMap::luma_bits;
-    return builder.add(Formula{cast((term(0) + term(1) + term(2) + one / 2) / one, DType::u8)},
+    constexpr int half = one / 2;
+    return builder.add(Formula{cast((term(0) + term(1) + term(2) + half) / one, DType::u8)},
                        {split.output(0), split.output(1), split.output(2)});
   }
   std::vector<Value> channels;

@@ -30,13 +30,18 @@ struct Warp {
 
   /// Where a pixel of the output lies in the input.
   Position position(int64_t row, int64_t column) const {
-    const auto sum = [&](size_t i) {
-      return matrix[i] * column + matrix[i + 1] * row + matrix[i + 2];
-    };
-    if (shift >= 0) return {sum(0) >> shift, sum(3) >> shift};
-    const int64_t divisor = sum(6);
+    if (shift >= 0) return affine_position(row, column);
+    const int64_t divisor = product(2, row, column);
     if (divisor == 0) return {-2 * one, -2 * one};
-    return {sum(0) * one / divisor, sum(3) * one / divisor};
+    return {product(0, row, column) * one / divisor, product(1, row, column) * one / divisor};
+  }
+  Position affine_position(int64_t row, int64_t column) const {
+    return {product(0, row, column) >> shift, product(1, row, column) >> shift};
+  }
+  /// Whether the horizon lies neither at nor between two pixels of a row.
+  bool is_unbroken(int64_t row, int64_t first, int64_t last) const {
+    const auto [low, high] = std::minmax({product(2, row, first), product(2, row, last)});
+    return low > 0 || high < 0;
   }
 
   void sample(const Source& input, Position at, uint8_t* pixel) const;
@@ -50,6 +55,9 @@ struct Warp {
   Levels fill;
 
  private:
+  int64_t product(size_t i, int64_t row, int64_t column) const {
+    return matrix[3 * i] * column + matrix[3 * i + 1] * row + matrix[3 * i + 2];
+  }
   void set_matrix(const Projection& projection);
 };
 

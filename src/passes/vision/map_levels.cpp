@@ -10,6 +10,8 @@
 
 #include "ops/vision/picture.h"
 #include "passes/rewrites.h"
+#include "whimbrel/ops/math.h"
+#include "whimbrel/ops/quantization.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel {
@@ -57,6 +59,9 @@ struct Mapping {
       if (unsqueeze->axes != std::vector<int64_t>{0}) return false;
       for (int64_t& axis : perm) ++axis;
       perm.insert(perm.begin(), 0);
+    } else if (node.op().is<Lookup>()) {
+      if (!node.input(1).constant()) return false;
+      look_up(node.input(1).constant());
     } else if (!node.op().is_elementwise() || !apply(node)) {
       return false;
     }
@@ -77,6 +82,15 @@ struct Mapping {
     table = evaluate(node.op(), operands)[0];
     does_work = true;
     return true;
+  }
+
+  // Its entries start with that for the lowest number of the table's type.
+  void look_up(const Tensor& entries) {
+    const bool is_signed = table.dtype() == DType::i8 || table.dtype() == DType::i16;
+    const Tensor start = Tensor::scalar<int64_t>(is_signed ? entries.size() / 2 : 0);
+    const Tensor indices = evaluate(Add{}, {evaluate(Cast{DType::i64}, {table})[0], start})[0];
+    table = evaluate(Gather{}, {entries, indices})[0];
+    does_work = true;
   }
 
   bool is_per_channel(const Extents& shape, size_t after_channels) const {

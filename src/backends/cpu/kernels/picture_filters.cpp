@@ -10,6 +10,32 @@ HWY_INLINE Shorts splat_pair(const int16_t* weights) {
   return hn::BitCast(shorts, hn::Set(ints, pair));
 }
 
+// The tables are made by the compiler, because these kernels are called for short stretches.
+struct Tables {
+  template <class Source>
+  constexpr explicit Tables(Source source) {
+    for (int channels = 1; channels <= 4; ++channels) {
+      for (int i = 0; i < block_bytes; ++i) rows[channels - 1][i] = source(channels, i);
+    }
+  }
+  HWY_INLINE Bytes operator()(int64_t channels) const {
+    return hn::LoadDup128(bytes, rows[channels - 1]);
+  }
+
+  alignas(block_bytes) uint8_t rows[4][block_bytes] = {};
+};
+
+// Puts each channel of two neighbouring pixels side by side, as shorts, from byte `start` on.
+HWY_INLINE Bytes pair_table(int64_t start, int64_t channels) {
+  static constexpr Tables tables(
+      [](int c, int i) { return i % 2 == 0 ? i / 2 % 2 * c + i / 4 : 0x80; });
+  return tables(channels) + hn::Set(bytes, static_cast<uint8_t>(start));
+}
+
+// These drop the channels that two pixels of four shorts, or four of four bytes, do not have.
+constexpr Tables close_up_shorts([](int c, int i) { return i < 2 * c ? i : i + 8 - 2 * c; });
+constexpr Tables close_up_bytes([](int c, int i) { return i / c * 4 % 16 + i % c; });
+
 // A block is one pixel of one row, with a sum for each channel. One load brings four taps for it,
 // and the rows of the band share their weights. `fixed_pairs` is 0 for a long filter.
 template <int fixed_pairs>
@@ -17,13 +43,9 @@ HWY_INLINE void filter_band(const FilterAcross job) {
   constexpr int vectors = FilterAcross::band / blocks;
   const int64_t pairs = fixed_pairs != 0 ? fixed_pairs : job.pairs;
   const int64_t channels = job.channels;
-  const auto taps_from = [&](int64_t tap) HWY_ATTR {
-    return table_of([&](int i) { return i % 2 == 0 ? (tap + i / 2 % 2) * channels + i / 4 : -1; });
-  };
-  const Bytes near_taps = taps_from(0);
-  const Bytes far_taps = taps_from(2);
-  const Bytes close_up =
-      table_of([&](int i) { return i < 2 * channels ? i : i + 8 - 2 * channels; });
+  const Bytes near_taps = pair_table(0, channels);
+  const Bytes far_taps = pair_table(2 * channels, channels);
+  const Bytes close_up = close_up_shorts(channels);
   const Ints half = hn::Set(ints, 1 << (job.shift - 1));
   const Ints shift = hn::Set(ints, job.shift);
   const Shorts lowest = hn::Set(shorts, job.lowest);
@@ -115,30 +137,27 @@ void filter_down(const FilterDown& shared) {
   }
 }
 
-void sample(const Samples& samples, const uint8_t* picture, int64_t stride, int64_t channels,
-            uint8_t* out) {
+// A block is one sample, with a sum for each channel.
+void sample(const Samples& samples, int64_t channels, uint8_t* out) {
   constexpr int bits = Samples::fraction_bits;
-  const Bytes close_up = table_of([&](int i) { return i / channels * 4 % 16 + i % channels; });
-  const auto mix = [](Ints a, Ints b, Ints fraction)
-                       HWY_ATTR { return hn::ShiftLeft<bits>(a) + (b - a) * fraction; };
+  constexpr hn::Rebind<uint8_t, Floats> levels;
+  const Bytes upper = pair_table(0, channels);
+  const Bytes lower = pair_table(offsetof(Samples::Corners, lower), channels);
+  uint8_t pixels[4 * Samples::capacity];
+  for (int i = 0; i < Samples::capacity; i += blocks) {
+    const Bytes corners = hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(samples.corners + i));
+    const Ints weights =
+        hn::BitCast(ints, hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(samples.weights + i)));
+    const Shorts across = hn::BitCast(shorts, hn::Broadcast<0>(weights));
+    const Ints top = multiply_pairs(pick(shorts, corners, upper), across);
+    const Ints bottom = multiply_pairs(pick(shorts, corners, lower), across);
+    const Ints sum = hn::ShiftLeft<bits>(top) + (bottom - top) * hn::Broadcast<1>(weights) +
+                     hn::Set(ints, 1 << (2 * bits - 1));
+    hn::StoreU(hn::DemoteTo(levels, hn::ShiftRight<2 * bits>(sum)), levels, pixels + 4 * i);
+  }
+  const Bytes close_up = close_up_bytes(channels);
   for (int i = 0; i < Samples::capacity; i += lanes) {
-    const auto corner = [&](int64_t distance) HWY_ATTR {
-      return hn::GatherOffset(ints, reinterpret_cast<const int32_t*>(picture + distance),
-                              hn::LoadU(ints, samples.offsets + i));
-    };
-    const Ints corners[] = {corner(0), corner(channels), corner(stride), corner(stride + channels)};
-    const Ints right = hn::LoadU(ints, samples.right + i);
-    const Ints down = hn::LoadU(ints, samples.down + i);
-    Ints pixels = hn::Zero(ints);
-    for (int64_t c = channels - 1; c >= 0; --c) {
-      const auto level = [&](int k) HWY_ATTR {
-        return hn::And(hn::ShiftRightSame(corners[k], 8 * c), hn::Set(ints, 255));
-      };
-      const Ints sum = mix(mix(level(0), level(1), right), mix(level(2), level(3), right), down);
-      pixels = hn::Or(hn::ShiftLeft<8>(pixels),
-                      hn::ShiftRight<2 * bits>(sum + hn::Set(ints, 1 << (2 * bits - 1))));
-    }
-    store_blocks(pick(bytes, pixels, close_up),
+    store_blocks(pick(bytes, hn::LoadU(bytes, pixels + 4 * i), close_up),
                  [&](int b) { return out + (i + 4 * b) * channels; });
   }
 }

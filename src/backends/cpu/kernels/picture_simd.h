@@ -102,8 +102,7 @@ HWY_INLINE Shorts pack_blocks(Ints a, Ints b) { return hn::ReorderDemote2To(shor
 
 void filter_across(const FilterAcross& job);
 void filter_down(const FilterDown& job);
-void sample(const Samples& samples, const uint8_t* picture, int64_t stride, int64_t channels,
-            uint8_t* out);
+void sample(const Samples& samples, int64_t channels, uint8_t* out);
 
 }  // namespace pictures
 

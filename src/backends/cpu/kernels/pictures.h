@@ -36,14 +36,23 @@ struct FilterDown {
   int64_t length;  // in bytes
 };
 
-/// Bilinear samples. Each reads four bytes at its offset, a pixel further, and a row below those.
+/// Bilinear samples. Plain loads fetch their pixels faster than a gather instruction does.
 struct Samples {
   static constexpr int capacity = 64;
   static constexpr int fraction_bits = 11;
 
-  int32_t offsets[capacity];
-  int32_t right[capacity];  // the fractions
-  int32_t down[capacity];
+  struct Corners {
+    uint8_t upper[8];  // two neighbouring pixels
+    uint8_t lower[8];
+  };
+  struct Weights {
+    int16_t left, right;
+    int32_t down;
+    int64_t unused;  // fills a block
+  };
+
+  Corners corners[capacity];
+  Weights weights[capacity];
 };
 
 struct Recoloring {
@@ -78,8 +87,7 @@ struct PictureKernels {
   void (*filter_across)(const FilterAcross& job);
   void (*filter_down)(const FilterDown& job);
   /// Gives `Samples::capacity` pixels, and writes with slack.
-  void (*sample)(const Samples& samples, const uint8_t* picture, int64_t stride, int64_t channels,
-                 uint8_t* out);
+  void (*sample)(const Samples& samples, int64_t channels, uint8_t* out);
   void (*recolor)(const Recoloring& job, const uint8_t* in, int64_t count, uint8_t* out);
   void (*yuv_to_rgb)(const YuvRow& row, int64_t count, uint8_t* rgb);
   void (*level_pixels)(const Levelling& job, const uint8_t* in, int64_t count, float* out);

@@ -57,7 +57,7 @@ class AcCode {
       }
       reader.refill();
       const size_t lead_k = k + step.lead_advance;
-      block[natural_order[lead_k]] = step.lead;
+      block[natural_order[lead_k]] = step.lead;  // NOLINT(bugprone-signed-char-misuse)
       if (lead_k >= last && step.lead_length != 0) return reader.skip(step.lead_length);
       k += step.advance;
       block[natural_order[k]] =
