@@ -35,6 +35,7 @@
 #include "whimbrel/ops/nn.h"
 #include "whimbrel/ops/numeric.h"
 #include "whimbrel/ops/quantization.h"
+#include "whimbrel/ops/quantized_softmax.h"
 #include "whimbrel/ops/recurrent.h"
 #include "whimbrel/ops/regions.h"
 #include "whimbrel/ops/sequence.h"

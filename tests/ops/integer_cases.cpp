@@ -6,6 +6,8 @@
 #include "ops/cases.h"
 #include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/quantization.h"
+#include "whimbrel/ops/quantized_softmax.h"
+#include "whimbrel/ops/spatial.h"
 
 namespace whimbrel::test {
 namespace {
@@ -62,7 +64,7 @@ void add_convs(Cases& cases, Sampler& random, const std::vector<ConvRow>& rows) 
     for (const int64_t extent : row.kernel) weights.push_back(extent);
     const Case c{row.conv, product_inputs(random, {i}, row.data, weights, row.filters)};
     cases.push_back(to_bytes(c, random, {i}, row.filters, weights.product(1)));
-    if (i % 5 == 0) cases.push_back(c);
+    if (i % 3 == 0) cases.push_back(c);
   }
 }
 
@@ -158,6 +160,41 @@ void byte_maps(Cases& cases, Sampler& random) {
   cases.push_back({Lookup{}, {random({50}, -3e4, 3e4, DType::i16), random({65536})}});
 }
 
+void rows_and_pictures(Cases& cases, Sampler& random) {
+  std::vector<float> table(256);
+  for (int d = 0; d < 256; ++d)
+    table[d] = std::nearbyint(0x1p24F * std::exp(-0.05F * static_cast<float>(d)));
+  size_t number = 0;
+  for (const int64_t length : {1, 3, 16, 21, 64, 65, 150}) {
+    const Turn turn{number++};
+    const Tensor data = bytes(random, {2, 9, length}, turn.data());
+    cases.push_back({QuantizedSoftmax{turn.result(), 1.0 / 256, 0}, {data, Tensor::of(table)}});
+    const Interpolate resize{
+        .axes = {1, 2},
+        .sampling = number % 3 == 0 ? Sampling::nearest : Sampling::linear,
+        .coordinates = number % 2 == 0 ? Coordinates::align_corners : Coordinates::half_pixel};
+    const List sizes{number == 4 ? 4 : 9, number == 2 ? 3 : 10};
+    cases.push_back({resize, {bytes(random, {2, 4, 5, length}, turn.data()), Tensor::of(sizes)}});
+  }
+}
+
+void whole_formulas(Cases& cases, Sampler& random) {
+  const Expression a = Expression::input(0);
+  const Expression b = Expression::input(1);
+  for (const DType dtype : {DType::u8, DType::i8, DType::i16, DType::i32, DType::i64}) {
+    const double low = dtype == DType::u8 ? 0 : -100;
+    for (const Expression& expression :
+         {a * b * a * b * a + b - 7, a / b, a / 16 + (a & b), select(a < b, -a, abs(b)),
+          cast(cast(a, DType::boolean), dtype) + minimum(a, maximum(b, 3)),
+          cast(a * 3, DType::i8) <= cast(b, DType::i8),
+          cast(a, DType::f32) * 0.5 + cast(b, DType::f32)}) {
+      cases.push_back({Formula{expression},
+                       {random({3, 70}, low, 100, dtype),
+                        random({cases.size() % 2 == 0 ? 70 : 1}, low, 100, dtype)}});
+    }
+  }
+}
+
 void conversions(Cases& cases, Sampler& random) {
   const Tensor data = random({3, 5, 37}, -4, 4);
   for (const DType dtype : {DType::u8, DType::i8, DType::i16}) {
@@ -188,6 +225,8 @@ std::vector<Topic> integer_topics() {
           {"DepthwiseConvs", depthwise_convs},
           {"MatrixProducts", matrix_products},
           {"ByteMaps", byte_maps},
+          {"RowsAndPictures", rows_and_pictures},
+          {"WholeFormulas", whole_formulas},
           {"Conversions", conversions}};
 }
 

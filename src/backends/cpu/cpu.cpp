@@ -7,6 +7,7 @@
 #include "backends/cpu/epilogue_recipe.h"
 #include "backends/cpu/isa.h"
 #include "backends/cpu/machine.h"
+#include "backends/cpu/native_bytes.h"
 #include "backends/cpu/workloads/pictures.h"
 #include "backends/cpu/workloads/workloads.h"
 #include "backends/reference/reference.h"
@@ -30,6 +31,7 @@ constexpr std::array tuned{
     fourier_workload,
     gather_workload,
     integer_conv_workload,
+    integer_interpolate_workload,
     integer_matmul_workload,
     integer_recurrence_workload,
     interpolate_workload,
@@ -100,6 +102,7 @@ class CpuBackend final : public Backend {
         {"fuse_chains", on_own_nodes(fuse_chains, accepts_fusion)},
         {"fuse_epilogues", on_own_nodes(fuse_epilogues, accepts_fusion)},
         {"fuse_into_resizes", on_own_nodes(fuse_into_resizes, accepts_fusion)},
+        {"native_bytes", on_own_nodes(use_native_bytes, std::cref(machine_))},
     };
   }
 

@@ -81,8 +81,9 @@ bool EpilogueRecipe::split(const Operation& operation, const Expression& express
   // After this, each input is a single instruction.
   std::vector<Expression> inputs;
   for (size_t i = 0; i <= extras_.size(); ++i) inputs.push_back(Expression::input(i));
-  const std::vector<Instruction> list =
-      flatten(expression.substitute(inputs), std::vector(inputs.size(), DType::f32));
+  std::vector dtypes(inputs.size(), DType::f32);
+  if (is_byte(operation.in[0].dtype)) dtypes[0] = DType::i32;
+  const std::vector<Instruction> list = flatten(expression.substitute(inputs), dtypes);
   const auto sums = std::ranges::find_if(list, [](const Instruction& instruction) {
     return instruction.primitive == Primitive::input && instruction.input == 0;
   });
@@ -91,7 +92,10 @@ bool EpilogueRecipe::split(const Operation& operation, const Expression& express
   if (is_byte(operation.in[0].dtype)) {
     const std::optional<size_t> scaled = split_scale(list, done);
     if (!scaled) return false;
-    if (is_byte(operation.out[0].dtype)) return split_narrowing(operation, list, *scaled);
+    const auto makes_bytes = [](const Instruction& instruction) {
+      return is_byte(instruction.dtype);
+    };
+    if (std::ranges::any_of(list, makes_bytes)) return split_narrowing(operation, list, *scaled);
     done = *scaled;
   }
   if (operation.out[0].dtype != DType::f32) return false;
@@ -139,11 +143,10 @@ std::optional<size_t> EpilogueRecipe::split_scale(std::span<const Instruction> l
   return next->index;
 }
 
-// Matches the rest of Requantize's formula.
+// Matches the rest of Requantize's formula, and the change of sign that `use_native_bytes` appends.
 bool EpilogueRecipe::split_narrowing(const Operation& operation, std::span<const Instruction> list,
                                      size_t scaled) {
   using enum Primitive;
-  const IntegerRange range = IntegerRange::of(operation.out[0].dtype);
   std::vector<int64_t> numbers;
   size_t done = scaled;
   for (const Primitive wanted : {cast, round, add, maximum, minimum, cast}) {
@@ -153,16 +156,26 @@ bool EpilogueRecipe::split_narrowing(const Operation& operation, std::span<const
     if (list[done].operand_count == 1) continue;
     const double number = next->other->constant;
     if (next->other->primitive != constant || !(std::abs(number) < 256) ||
-        number != std::floor(number) || !range.contains(static_cast<int64_t>(number)))
+        number != std::floor(number))
       return false;
     numbers.push_back(static_cast<int64_t>(number));
   }
+  const DType dtype = list[done].dtype;
+  const auto fits = [&](int64_t number) { return IntegerRange::of(dtype).contains(number); };
+  if (!is_byte(dtype) || !std::ranges::all_of(numbers, fits)) return false;
+  const std::optional<NextStep> flip = sole_reader(list, done);
+  const bool flips = flip && flip->primitive == add && flip->other->primitive == constant &&
+                     flip->other->constant == (dtype == DType::u8 ? 128 : -128) &&
+                     flip->index + 2 == list.size() && list.back().primitive == cast &&
+                     is_byte(list.back().dtype);
   // Below 1, no scaled sum overflows on its way back to an integer.
   const Tensor scales = constant_scales(operation.in);
   const auto is_small = [](float scale) { return std::abs(scale) < 1; };
-  if (done + 1 != list.size() || !scales || !std::ranges::all_of(scales.values<float>(), is_small))
+  if ((!flips && done + 1 != list.size()) || !scales ||
+      !std::ranges::all_of(scales.values<float>(), is_small))
     return false;
-  narrowing_ = narrowing_to(operation.out[0].dtype, numbers[0], numbers[1], numbers[2]);
+  narrowing_ = narrowing_to(dtype, numbers[0], numbers[1], numbers[2]);
+  if (flips) narrowing_->flip ^= 0x80;
   return true;
 }
 

@@ -28,6 +28,7 @@ class EpilogueRecipe {
 
   /// Set if integer sums become bytes. Their scales are then constant.
   const std::optional<Narrowing>& narrowing() const { return narrowing_; }
+  bool keeps_sums() const { return !converts_sums_; }
   Tensor constant_scales(const Inputs& in) const;
 
   /// The input that the output may overwrite.

@@ -29,13 +29,6 @@ const std::vector<Fused>& fused_activations() {
   return table;
 }
 
-// From `add` to `select`, the two lists name the same operations in the same order.
-Opcode opcode_of(Primitive primitive) {
-  constexpr int shift = static_cast<int>(Primitive::add) - static_cast<int>(Opcode::add);
-  static_assert(static_cast<int>(Primitive::select) - static_cast<int>(Opcode::select) == shift);
-  return static_cast<Opcode>(static_cast<int>(primitive) - shift);
-}
-
 // Emits what the result needs. Until `assign_temporaries`, the result of the program's n-th
 // instruction is register `unassigned + n`.
 class Compiler {
@@ -47,7 +40,7 @@ class Compiler {
 
   std::optional<TileProgram> run() {
     const Instruction& last = source_.back();
-    program_.result_storage = storage_of(last.dtype);
+    program_.result_storage = storage_of(last.dtype).value_or(Storage::f32);
     const bool is_left_to_store = is_byte(last.dtype) && last.primitive == Primitive::cast &&
                                   source_[last.operands[0]].dtype == DType::f32;
     const int result = value(is_left_to_store ? last.operands[0] : source_.size() - 1);
@@ -123,7 +116,7 @@ class Compiler {
       const bool is_truth = instruction.dtype == DType::boolean && instruction.constant != 0;
       return constant(is_truth ? 1 : instruction.constant);
     }
-    // An i32 may be read only to become a float.
+    // A wider integer may be read only to become a float.
     const Instruction& first = source_[instruction.operands[0]];
     if (is_cast && instruction.dtype == DType::f32 && first.primitive == Primitive::input)
       return static_cast<int>(first.input);
@@ -221,10 +214,24 @@ class Compiler {
 
 }  // namespace
 
-Storage storage_of(DType dtype) {
-  if (dtype == DType::f32) return Storage::f32;
-  if (dtype == DType::i32) return Storage::i32;
-  return dtype == DType::i8 ? Storage::i8 : Storage::u8;
+// From `add` to `select`, the two lists name the same operations in the same order.
+Opcode opcode_of(Primitive primitive) {
+  constexpr int shift = static_cast<int>(Primitive::add) - static_cast<int>(Opcode::add);
+  static_assert(static_cast<int>(Primitive::select) - static_cast<int>(Opcode::select) == shift);
+  return static_cast<Opcode>(static_cast<int>(primitive) - shift);
+}
+
+std::optional<Storage> storage_of(DType dtype) {
+  switch (dtype) {
+    case DType::f32: return Storage::f32;
+    case DType::boolean:
+    case DType::u8: return Storage::u8;
+    case DType::i8: return Storage::i8;
+    case DType::i16: return Storage::i16;
+    case DType::i32: return Storage::i32;
+    case DType::i64: return Storage::i64;
+    default: return std::nullopt;
+  }
 }
 
 std::optional<TileProgram> compile_tile_program(std::span<const Instruction> instructions,

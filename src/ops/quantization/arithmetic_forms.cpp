@@ -9,6 +9,7 @@
 #include "ops/checks.h"
 #include "ops/quantization/formulas.h"
 #include "ops/quantization/integer_forms.h"
+#include "ops/spatial/resampling.h"
 #include "whimbrel/ops/math.h"
 
 namespace whimbrel {
@@ -75,6 +76,18 @@ Value integer_arithmetic(Builder& builder, const Op& op, QuantizedInputs in,
   return builder.add(
       requantized(centred(0, in[0]) * centred(1, in[1]), scale_of(in[0]) * scale_of(in[1]), result),
       {in[0].value, in[1].value});
+}
+
+Value integer_interpolation(Builder& builder, const Op& op, QuantizedInputs in,
+                            const QuantizedResult& result) {
+  const auto* interpolate = op.as<Interpolate>();
+  if (interpolate == nullptr || interpolate->coordinates == Coordinates::region ||
+      !has_fixed_weights(*interpolate, in[0].value.dtype()) ||
+      in[0].value.dtype() != result.dtype || in[0].quantization != result.quantization ||
+      !has_whole_byte_range(result) || in[1].quantization) {
+    return {};
+  }
+  return builder.add(op, {in[0].value, in[1].value});
 }
 
 Value integer_mean(Builder& builder, const Op& op, QuantizedInputs in,

@@ -13,7 +13,7 @@ namespace whimbrel {
 
 using QuantizedInputs = std::span<const QuantizedValue>;
 
-/// Any of the three below, as `add_quantized` describes it.
+/// Any of the four below, as `add_quantized` describes it.
 Value integer_form(Builder& builder, const Op& op, QuantizedInputs in,
                    const QuantizedResult& result);
 
@@ -29,11 +29,20 @@ Value integer_mean(Builder& builder, const Op& op, QuantizedInputs in,
 
 /// The sums of Conv and MatMul, with the bias: i32, or i64 for 16-bit data.
 Value integer_sums(Builder& builder, const Op& op, QuantizedInputs in);
+/// Linear Interpolate that keeps the quantisation.
+Value integer_interpolation(Builder& builder, const Op& op, QuantizedInputs in,
+                            const QuantizedResult& result);
+
+/// Slower than a Softmax on floats, and so only for what was asked for in integers.
+Value integer_softmax(Builder& builder, const Op& op, QuantizedInputs in,
+                      const QuantizedResult& result);
 /// Conv and MatMul with a result in f32.
 Value integer_product_as_floats(Builder& builder, const Op& op, QuantizedInputs in);
 
 /// The integers that the result may take.
 IntegerRange range_of(const QuantizedResult& result);
+
+bool has_whole_byte_range(const QuantizedResult& result);
 
 bool is_bytes_per_tensor(const QuantizedValue& input);
 

@@ -54,10 +54,16 @@ IntegerRange range_of(const QuantizedResult& result) {
   return IntegerRange::of(result.dtype).narrowed(integer(result.min), integer(result.max));
 }
 
+bool has_whole_byte_range(const QuantizedResult& result) {
+  return is_byte(result.dtype) && result.quantization.is_per_tensor() &&
+         range_of(result).count() == 256;
+}
+
 Value integer_form(Builder& builder, const Op& op, QuantizedInputs in,
                    const QuantizedResult& result) {
   if (!result.quantization.is_per_tensor() || size_of(result.dtype) > 2) return {};
-  for (const auto form : {integer_product, integer_arithmetic, integer_mean}) {
+  for (const auto form :
+       {integer_product, integer_arithmetic, integer_mean, integer_interpolation}) {
     if (const Value value = form(builder, op, in, result)) return value;
   }
   return {};
@@ -91,6 +97,7 @@ Value add_quantized(Builder& builder, const Op& op, const std::vector<QuantizedV
       validate_quantization(value.type(), *quantization, fmt::format("input {}", i));
   }
   if (const Value value = integer_form(builder, op, inputs, result)) return value;
+  if (const Value value = integer_softmax(builder, op, inputs, result)) return value;
   Value real = add_on_floats(builder, op, inputs);
   if (std::isfinite(result.min) || std::isfinite(result.max)) {
     real = builder.add(Formula{minimum(maximum(Expression::input(0), result.min), result.max)},

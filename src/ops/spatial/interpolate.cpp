@@ -104,8 +104,8 @@ Type Interpolate::infer(const Inputs& in) const {
 }
 
 void Interpolate::evaluate(InTensors in, OutTensors out) const {
-  const auto all =
-      Resampling::of(*this, in[0].shape(), out[0].shape(), in[1], in.size() > 2 ? in[2] : Tensor());
+  const auto all = Resampling::of(*this, in[0].shape(), out[0].shape(), in[1],
+                                  in.size() > 2 ? in[2] : Tensor(), in[0].dtype());
   const Extents strides = strides_of(in[0].shape());
   visit_number(in[0].dtype(), [&]<class T>(T) {
     for_each_index(out[0].shape(), [&](const Extents& index, int64_t position) {

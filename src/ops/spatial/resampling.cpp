@@ -1,5 +1,6 @@
 #include "ops/spatial/resampling.h"
 
+#include "core/integer_range.h"
 #include "core/strides.h"
 
 namespace whimbrel {
@@ -25,13 +26,18 @@ double common_scale(const Interpolate& op, const Extents& input, const Tensor& t
   return common;
 }
 
+bool has_fixed_weights(const Interpolate& op, DType dtype) {
+  return is_byte(dtype) && op.sampling == Sampling::linear && !op.antialias;
+}
+
 std::array<Resampling, max_rank> Resampling::of(const Interpolate& op, const Extents& input,
                                                 const Extents& output, const Tensor& target,
-                                                const Tensor& region) {
+                                                const Tensor& region, DType dtype) {
   std::array<Resampling, max_rank> axes{};
   for (size_t axis = 0; axis < input.size(); ++axis) axes[axis] = {&op, input[axis], output[axis]};
   for (int64_t entry = 0; entry < target.size(); ++entry) {
     Resampling& along = axes[resampled_axis(op, entry, input.size())];
+    along.rounds_weights = has_fixed_weights(op, dtype);
     along.scale_is_ratio = !is_float(target.dtype()) && op.aspect == Aspect::stretch;
     if (along.scale_is_ratio) {
       along.scale = static_cast<double>(along.output) / static_cast<double>(along.input);

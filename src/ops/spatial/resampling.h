@@ -14,6 +14,9 @@ namespace whimbrel {
 /// Keys' cubic kernel with the coefficient `a`.
 double cubic_weight(double distance, double a);
 
+/// Linear weights for 8-bit data are multiples of 1/2048, so that every back end can sum exactly.
+bool has_fixed_weights(const Interpolate& op, DType dtype);
+
 /// It refers to the operator, and never allocates.
 struct Resampling {
   const Interpolate* op = nullptr;
@@ -23,11 +26,12 @@ struct Resampling {
   bool scale_is_ratio = true;  // exactly output / input
   double start = 0;            // of the region
   double end = 1;
+  bool rounds_weights = false;
 
   /// One for each axis of the data. `target` holds the scales or sizes; `region` may be no tensor.
   static std::array<Resampling, max_rank> of(const Interpolate& op, const Extents& input,
                                              const Extents& output, const Tensor& target,
-                                             const Tensor& region);
+                                             const Tensor& region, DType dtype = DType::f32);
 
   bool is_identity() const { return input == output && scale == 1 && start == 0 && end == 1; }
   bool is_outside(int64_t index) const;
@@ -43,7 +47,8 @@ struct Resampling {
     double total = 0;
     for (int64_t tap = first; tap <= last; ++tap) total += weight(tap, centre);
     for (int64_t tap = first; tap <= last; ++tap) {
-      const double share = weight(tap, centre) / total;
+      double share = weight(tap, centre) / total;
+      if (rounds_weights) share = std::nearbyint(share * 2048) / 2048;
       if (share != 0) body(std::clamp<int64_t>(tap, 0, input - 1), share);
     }
   }

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/kernels/entry_points.h"
 #include "backends/cpu/kernels/functions.h"
+#include "backends/cpu/kernels/storage.h"
 
 WHIMBREL_BEGIN_KERNELS
 namespace {
@@ -71,6 +72,8 @@ HWY_INLINE V saturate(V x, V low, V high) {
 void execute(Opcode opcode, Tile tile, const Register& out, const Register& a, const Register& b,
              const Register& c) {
   switch (opcode) {
+    case Opcode::bit_and:
+    case Opcode::truth:
     case Opcode::copy: return UNARY(x);
     case Opcode::add: return BINARY(x + y);
     case Opcode::subtract: return BINARY(x - y);
@@ -108,17 +111,6 @@ void execute(Opcode opcode, Tile tile, const Register& out, const Register& a, c
 }
 
 template <class Number>
-HWY_INLINE V load_as_floats(const Number* from) {
-  const auto numbers = hn::LoadU(hn::Rebind<Number, Floats>(), from);
-  if constexpr (sizeof(Number) == 1)
-    return hn::ConvertTo(floats, hn::PromoteTo(hn::RebindToSigned<Floats>(), numbers));
-  else if constexpr (hwy::IsFloat<Number>())
-    return numbers;
-  else
-    return hn::ConvertTo(floats, numbers);
-}
-
-template <class Number>
 HWY_INLINE Register spell_out(const Number* from, const TileOperand& operand, Tile tile,
                               int64_t pitch, float* HWY_RESTRICT spare) {
   const int64_t spare_stride = operand.one_per_row ? lanes : pitch;
@@ -142,17 +134,11 @@ HWY_INLINE Register spell_out(const Number* from, const TileOperand& operand, Ti
 Register fetch(const TileOperand& operand, int64_t row, int64_t column, Tile tile, int64_t pitch,
                float* spare) {
   const int64_t start = row * operand.row_stride + (operand.one_per_row ? 0 : column);
-  if (operand.storage == Storage::i8)
-    return spell_out(static_cast<const int8_t*>(operand.data) + start, operand, tile, pitch, spare);
-  if (operand.storage == Storage::i32)
-    return spell_out(static_cast<const int32_t*>(operand.data) + start, operand, tile, pitch,
-                     spare);
-  if (operand.storage == Storage::u8)
-    return spell_out(static_cast<const uint8_t*>(operand.data) + start, operand, tile, pitch,
-                     spare);
-  float* numbers = static_cast<float*>(const_cast<void*>(operand.data)) + start;
-  return operand.one_per_row ? spell_out(numbers, operand, tile, pitch, spare)
-                             : Register{numbers, operand.row_stride, 1};
+  if (operand.storage == Storage::f32 && !operand.one_per_row)
+    return {static_cast<float*>(const_cast<void*>(operand.data)) + start, operand.row_stride, 1};
+  return visit_storage(operand.storage, operand.data, [&](const auto* numbers) HWY_ATTR {
+    return spell_out(numbers + start, operand, tile, pitch, spare);
+  });
 }
 
 void store_bytes(const Register from, Tile tile, bool is_signed, uint8_t* to, int64_t stride) {

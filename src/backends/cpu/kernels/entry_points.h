@@ -30,6 +30,8 @@ void elementwise(const TileProgram& program, const TileOperand* operands, int op
 void fourier(const Fft& fft, float* points, float* bins);
 void spectra(const SpectraJob& job, const float* signal, int64_t frames, float* out,
              int64_t out_stride, float* scratch);
+void whole_elementwise(const WholeProgram& program, const TileOperand* operands, int operand_count,
+                       void* out, int64_t out_stride, Interval rows, Interval columns);
 void softmax(const SoftmaxRows& rows);
 void log_softmax(const float* input, float* output, int64_t rows, int64_t length);
 void layer_norm(const NormRows& rows);

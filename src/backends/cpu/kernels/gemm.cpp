@@ -28,6 +28,12 @@ struct Arithmetic {
     block.finish(sums, pass.epilogue, pass.gemm.c, pass.is_first, pass.is_last);
   }
 
+  template <int rows, int vectors>
+  HWY_INLINE static void tiles(const Pass& pass, Interval all, Ahead& next) {
+    for (int64_t row = all.begin; row < all.end; row += rows) tile<rows, vectors>(pass, row, next);
+  }
+
+  HWY_INLINE static bool has_program(const Pass& pass) { return pass.epilogue.program != nullptr; }
   HWY_INLINE static void finish_rows(const Pass& pass, Interval rows) {
     run_program(pass.epilogue, pass.gemm.c, pass.gemm.c_stride, rows,
                 {pass.column, pass.column + pass.width});
@@ -74,7 +80,7 @@ void multiply_block(const Gemm& gemm, Interval rows, Interval columns) {
 }  // namespace
 
 void gemm(const Gemm& gemm, Interval rows, Interval columns) {
-  for_each_row_block(rows, gemm.depth * (columns.end - columns.begin),
+  for_each_row_block(rows, gemm.depth, columns.end - columns.begin, short_block_rows,
                      [&](Interval block) { multiply_block(gemm, block, columns); });
 }
 

@@ -10,8 +10,9 @@
 // An Arithmetic gives:
 //     step                             the elements of A in 32 bits
 //     broadcast(a), load(b), multiply_add(a, b, sum)
-//     tile<rows, vectors>(pass, ...)   starts sums, calls `accumulate`, and stores them
-//     finish_rows(pass, rows)          what follows while those are in L1
+//     tiles<rows, vectors>(pass, ...)  for each tile, starts sums, calls `accumulate`, and stores
+//     has_program(pass)
+//     finish_rows(pass, rows)          runs that program, while those rows are in L1
 
 #include <type_traits>
 
@@ -60,8 +61,9 @@ HWY_INLINE void accumulate(const PassOf<Job>& pass, int64_t row, Ahead& next,
   uintptr_t ahead = next.address;
   const int64_t ahead_step = next.step;
   const int64_t* run = pass.first_run;
+  const int64_t run_length = pass.gemm.run_length;
   for (int64_t left = pass.depth, skipped = pass.skipped; left > 0; ++run, skipped = 0) {
-    const int64_t length = least(pass.gemm.run_length - skipped, left);
+    const int64_t length = least(run_length - skipped, left);
     left -= length;
     for (int64_t k = *run + skipped, end = k + length; k != end; k += Arithmetic::step) {
       // Narrow tiles have no loads to spare, and little to fetch.
@@ -85,9 +87,9 @@ HWY_INLINE void accumulate(const PassOf<Job>& pass, int64_t row, Ahead& next,
 }
 
 template <class Arithmetic, int vectors, int rows = most_rows(vectors), class Job>
-HWY_INLINE void multiply_rows(int64_t count, const PassOf<Job>& pass, int64_t row, Ahead& ahead) {
-  if (count == rows) return Arithmetic::template tile<rows, vectors>(pass, row, ahead);
-  if constexpr (rows > 1) multiply_rows<Arithmetic, vectors, rows - 1>(count, pass, row, ahead);
+HWY_INLINE void multiply_rows(int64_t height, const PassOf<Job>& pass, Interval all, Ahead& ahead) {
+  if (height == rows) return Arithmetic::template tiles<rows, vectors>(pass, all, ahead);
+  if constexpr (rows > 1) multiply_rows<Arithmetic, vectors, rows - 1>(height, pass, all, ahead);
 }
 
 template <class Arithmetic, int vectors = panel_vectors, class Job>
@@ -101,16 +103,14 @@ HWY_INLINE void multiply_panel(const PassOf<Job>& pass) {
   const auto tiles = static_cast<uint32_t>(divide_up(count, most_rows(vectors)));
   Ahead ahead{reinterpret_cast<uintptr_t>(pass.b + pass.depth / Arithmetic::step * vectors * lanes),
               least((panel_width * sizeof(float) + tiles - 1) / tiles, 128)};
-  int64_t row = rows.begin;
-  int64_t finished = row;
-  for (uint32_t tile = 0, height = count / tiles, taller = count % tiles; tile < tiles; ++tile) {
-    const int64_t end = row + height + (tile < taller ? 1 : 0);
-    multiply_rows<Arithmetic, vectors>(end - row, pass, row, ahead);
-    row = end;
-    if (pass.is_last && (row == rows.end || row - finished >= short_block_rows)) {
-      Arithmetic::finish_rows(pass, {finished, row});
-      finished = row;
-    }
+  const int64_t taller_end = rows.begin + int64_t{count % tiles} * (count / tiles + 1);
+  const bool has_program = pass.is_last && Arithmetic::has_program(pass);
+  for (int64_t row = rows.begin, end = 0; row < rows.end; row = end) {
+    const int64_t height = count / tiles + (row < taller_end ? 1 : 0);
+    end = row < taller_end ? taller_end : rows.end;
+    if (has_program) end = least(end, row + height * (short_block_rows / most_rows(vectors)));
+    multiply_rows<Arithmetic, vectors>(height, pass, {row, end}, ahead);
+    if (has_program) Arithmetic::finish_rows(pass, {row, end});
   }
 }
 
@@ -135,12 +135,15 @@ HWY_INLINE void find_row_starts(const Job& gemm, Interval rows, decltype(Job::a)
   }
 }
 
-/// Calls `body(rows)` for each block, where the part of B in use has `b_words` times 32 bits.
+/// Calls `body(rows)` for each block, where the part of B in use is `depth` by `width` words.
 template <class Body>
-HWY_INLINE void for_each_row_block(Interval rows, int64_t b_words, const Body& body) {
-  // A small B stays in cache anyway. Then short blocks keep A in L1, and write C line by line.
+HWY_INLINE void for_each_row_block(Interval rows, int64_t depth, int64_t width, int64_t short_rows,
+                                   const Body& body) {
+  // A small B stays in cache anyway. Then short blocks keep A in L1 from one panel to the next, and
+  // write C line by line.
   constexpr int64_t small_b = 16 * 1024;
-  const int64_t most = b_words <= small_b ? short_block_rows : most_block_rows;
+  const int64_t most =
+      depth * width <= small_b && width > panel_width ? short_rows : most_block_rows;
   while (rows.begin < rows.end) {
     // The last two blocks share what is left, so that neither is too short to pay for reading B.
     const int64_t left = rows.end - rows.begin;

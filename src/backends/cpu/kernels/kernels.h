@@ -41,6 +41,8 @@ enum class Opcode : uint8_t {
   less_equal,
   select,    // booleans are 0 and 1
   truncate,  // to a whole number between the other two operands, and NaN to 0
+  bit_and,   // this and the next are for whole numbers
+  truth,
   // Whole patterns of the above, which stay in registers.
   multiply_add,
   clamp,
@@ -54,7 +56,7 @@ enum class Opcode : uint8_t {
 };
 
 /// How the numbers that a tile program reads or writes are stored. Booleans are `u8`.
-enum class Storage : uint8_t { f32, u8, i8, i32 };
+enum class Storage : uint8_t { f32, u8, i8, i16, i32, i64 };
 
 /// An elementwise expression, run one instruction at a time over a tile that stays in L1.
 struct TileProgram {
@@ -78,6 +80,25 @@ struct TileProgram {
   float constants[max_constants][max_lanes] = {};  // each fills a vector
   /// Bytes are truncated and saturated as they are stored.
   Storage result_storage = Storage::f32;
+};
+
+/// The same for integers, which it holds in 64 bits. Registers are numbered: operands, constants,
+/// and then the result of each step.
+struct WholeProgram {
+  static constexpr int max_registers = 72;
+
+  struct Step {
+    Opcode opcode = Opcode::copy;
+    uint8_t in[3] = {};
+    uint8_t spare_bits = 0;  // above those of its type, to which it wraps
+    bool is_signed = true;
+  };
+
+  int size = 0;
+  Step steps[max_registers] = {};
+  int constant_count = 0;
+  int64_t constants[max_registers] = {};
+  Storage result_storage = Storage::i64;
 };
 
 /// A matrix that a tile program reads.
@@ -246,6 +267,9 @@ struct Pick {
 /// Each output row of `length` floats is a weighted sum of runs of the input. One with a single tap
 /// is a copy, and one with none is filled with `outside`.
 struct Blend {
+  /// For bytes, weights are whole numbers of so many bits, and each row has one tap or two.
+  static constexpr int weight_bits = 11;
+
   struct Tap {
     int64_t offset;
     float weight;
@@ -296,6 +320,10 @@ struct Kernels {
   /// `out` is the matrix's start, like the operands' data.
   void (*elementwise)(const TileProgram& program, const TileOperand* operands, int operand_count,
                       void* out, int64_t out_stride, Interval rows, Interval columns);
+  void (*whole_elementwise)(const WholeProgram& program, const TileOperand* operands,
+                            int operand_count, void* out, int64_t out_stride, Interval rows,
+                            Interval columns);
+
   /// Overwrites the points. Both are described in fft.h, as is the next one's job.
   void (*fourier)(const Fft& fft, float* points, float* bins);
   /// For up to `lanes` frames. The scratch has room for the points and the bins.

@@ -15,6 +15,8 @@ extern constinit const Kernels kernels{
     .winograd_input = winograd_input,
     .winograd_output = winograd_output,
     .elementwise = elementwise,
+    .whole_elementwise = whole_elementwise,
+
     .fourier = fourier,
     .spectra = spectra,
     .softmax = softmax,

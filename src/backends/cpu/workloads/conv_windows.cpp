@@ -1,5 +1,7 @@
 #include "backends/cpu/workloads/conv_windows.h"
 
+#include "backends/cpu/workloads/loop_nest.h"
+
 namespace whimbrel::cpu {
 
 ConvWindows::ConvWindows(const Geometry& geometry, const Filters& filters, int64_t unit)
@@ -21,6 +23,10 @@ ConvWindows::ConvWindows(const Geometry& geometry, const Filters& filters, int64
     kernel.push_back(axis.kernel);
     tap_strides.push_back(std::min(axis.dilation, padded_[i + 1]) * strides[i + 1] * unit);
   }
+  // Rows that follow one another evenly need no division to be found.
+  const LoopNest merged(row_extents_, {row_strides_}, row_extents_.size());
+  row_extents_ = merged.shape;
+  row_strides_ = merged.strides[0];
   kernel[2] /= taps_per_run(filters.groups, kernel[2], geometry.axes[2].dilation);
   for_each_index(kernel, [&](const Extents& tap, int64_t /*position*/) {
     run_offsets_.push_back(offset_of(tap, tap_strides));

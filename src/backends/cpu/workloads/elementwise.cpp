@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <variant>
 #include <vector>
 
 #include "backends/cpu/tile_program.h"
@@ -10,16 +11,20 @@
 namespace whimbrel::cpu {
 namespace {
 
-std::optional<TileProgram> program_for(const Operation& operation) {
+using Program = std::variant<TileProgram, WholeProgram>;
+
+std::optional<Program> program_for(const Operation& operation) {
   if (!operation.op.is_elementwise() || operation.in.size() > TileProgram::max_operands)
     return std::nullopt;
   std::vector<DType> dtypes;
   for (size_t i = 0; i < operation.in.size(); ++i) {
     dtypes.push_back(operation.in[i].dtype);
-    if (dtypes[i] != DType::f32 && dtypes[i] != DType::i32 && size_of(dtypes[i]) != 1)
-      return std::nullopt;
+    if (!storage_of(dtypes[i])) return std::nullopt;
   }
-  return compile_tile_program(flatten(operation.op.formula(), dtypes));
+  const std::vector<Instruction> instructions = flatten(operation.op.formula(), dtypes);
+  if (const auto program = compile_tile_program(instructions)) return *program;
+  if (const auto program = compile_whole_program(instructions, dtypes.size())) return *program;
+  return std::nullopt;
 }
 
 LoopNest nest_for(const Operation& operation) {
@@ -34,16 +39,18 @@ LoopNest nest_for(const Operation& operation) {
 // The kernel takes the last two loops as a matrix.
 class ElementwiseTask final : public Task {
  public:
-  ElementwiseTask(const Machine& machine, const Operation& operation, const TileProgram& program)
+  ElementwiseTask(const Machine& machine, const Operation& operation, const Program& program)
       : kernels_(machine.kernels), program_(program), nest_(nest_for(operation)) {
     const int64_t rows = nest_.shape.product() / nest_.shape.back();
+    const int steps = std::visit([](const auto& either) { return either.size; }, program);
     const int64_t operations =
-        rows * ceil_div(nest_.shape.back(), kernels_.lanes) * (4 + 4 * program.size);
+        rows * ceil_div(nest_.shape.back(), kernels_.lanes) * (4 + 4 * steps);
     rows_ = share_out(machine, rows, operations);
     columns_ = rows_.size() < machine.threads_for(operations)
                    ? share_out(machine, nest_.shape.back(), operations, 4 * max_lanes)
                    : Partition(nest_.shape.back(), 1);
     for (size_t i = 0; i < operation.in.size(); ++i) {
+      storages_[i] = storage_of(operation.in[i].dtype).value();
       if (operation.in[i].dtype == operation.out[0].dtype) overwritable.bits |= 1U << i;
     }
   }
@@ -66,25 +73,32 @@ class ElementwiseTask final : public Task {
         const Extents& strides = nest_.strides[i];
         const size_t element = size_of(call.in[i].dtype());
         operands[i] = {call.in[i].bytes().data() + offset_of(index, strides) * element,
-                       strides[row_axis], strides.back() == 0, storage_of(call.in[i].dtype())};
+                       strides[row_axis], strides.back() == 0, storages_[i]};
       }
       std::byte* out = call.out[0].bytes().data() + top * width * size_of(call.out[0].dtype());
-      kernels_.elementwise(
-          program_, operands.data(), static_cast<int>(call.in.size()), out, width,
-          {std::max<int64_t>(rows.begin - top, 0), std::min(rows.end - top, height)}, columns);
+      const auto run = [&](const auto kernel, const auto& program) {
+        kernel(program, operands.data(), static_cast<int>(call.in.size()), out, width,
+               {std::max<int64_t>(rows.begin - top, 0), std::min(rows.end - top, height)}, columns);
+      };
+      if (const auto* whole = std::get_if<WholeProgram>(&program_)) {
+        run(kernels_.whole_elementwise, *whole);
+      } else {
+        run(kernels_.elementwise, *std::get_if<TileProgram>(&program_));
+      }
     }
   }
 
   const Kernels& kernels_;
-  const TileProgram& program_;
+  const Program& program_;
   LoopNest nest_;
+  std::array<Storage, TileProgram::max_operands> storages_{};
   Partition rows_;  // of all matrices
   Partition columns_;
 };
 
 class ElementwiseWorkload final : public Workload {
  public:
-  ElementwiseWorkload(const Machine& machine, const TileProgram& program)
+  ElementwiseWorkload(const Machine& machine, const Program& program)
       : machine_(machine), program_(program) {}
 
   std::string kernel() const override { return "elementwise"; }
@@ -94,7 +108,7 @@ class ElementwiseWorkload final : public Workload {
 
  private:
   const Machine& machine_;
-  TileProgram program_;
+  Program program_;
 };
 
 }  // namespace
@@ -104,7 +118,7 @@ bool has_elementwise_kernel(const Operation& operation) {
 }
 
 std::unique_ptr<Workload> elementwise_workload(Machine& machine, const Operation& operation) {
-  const std::optional<TileProgram> program = program_for(operation);
+  const std::optional<Program> program = program_for(operation);
   return program ? std::make_unique<ElementwiseWorkload>(machine, *program) : nullptr;
 }
 

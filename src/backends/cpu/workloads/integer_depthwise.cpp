@@ -43,7 +43,8 @@ class IntegerDepthwiseTask final : public Task {
     const int64_t lines = geometry.batch * y.output;
     lines_ = share_out(machine, lines, lines * std::ssize(places_) * (job_.taps + 6),
                        job_.lines_at_once);
-    thread_words_ = job_.planes * job_.plane_words + round_up(length, max_lanes);
+    thread_words_ =
+        job_.planes * job_.plane_words + round_up(job_.lines_at_once * length, max_lanes);
     scratch_bytes = float_bytes(thread_words_ * (lines_.size() > 1 ? machine.threads : 1));
   }
 
@@ -83,9 +84,10 @@ class IntegerDepthwiseWorkload final : public Workload {
     job_.channel_pitch = round_up(shape_[0] + machine.integers.lanes - 1, max_lanes);
     job_.flip = ByteForm::of_data(machine.integers, operation.in[0].dtype).flip();
     job_.zero_point = static_cast<uint8_t>(offsets.data_zero ^ job_.flip);
-    job_.narrowing = recipe.narrowing().value();
+    job_.narrowing = recipe.narrowing().value_or(Narrowing{});
     pack(machine, centred(operation.in.descriptor(1).constant, offsets), offsets,
          recipe.constant_scales(operation.in));
+    if (recipe.keeps_sums()) job_.scales = nullptr;
   }
 
   std::string kernel() const override { return "integer depthwise"; }
@@ -169,8 +171,8 @@ std::unique_ptr<Workload> integer_depthwise_workload(Machine& machine, const Ope
   const Offsets offsets = Offsets::of(machine.integers, main.in).value();
   const Extents shape = main.in[1].shape.extents();
   const bool suits = shape.size() <= 4 && shape[1] == 1 &&
-                     shape[0] == main.op.as<IntegerConv>()->groups && recipe.narrowing() &&
-                     !offsets.is_data_zero_late;
+                     shape[0] == main.op.as<IntegerConv>()->groups &&
+                     (recipe.narrowing() || recipe.keeps_sums()) && !offsets.is_data_zero_late;
   return suits ? std::make_unique<IntegerDepthwiseWorkload>(machine, operation, recipe, offsets)
                : nullptr;
 }

@@ -20,6 +20,8 @@ std::unique_ptr<Workload> elementwise_workload(Machine& machine, const Operation
 std::unique_ptr<Workload> fourier_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> gather_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> integer_conv_workload(Machine& machine, const Operation& operation);
+std::unique_ptr<Workload> integer_interpolate_workload(Machine& machine,
+                                                       const Operation& operation);
 std::unique_ptr<Workload> integer_matmul_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> integer_recurrence_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> interpolate_workload(Machine& machine, const Operation& operation);

@@ -30,14 +30,14 @@ void interleave_lines(const IntegerDepthwise& job, int64_t line, int32_t padding
 }
 
 // The second line goes `stride` after the first, if `keeps_second`.
-template <int lines>
+template <int lines, bool narrows>
 HWY_NOINLINE HWY_FLATTEN void sum_lines(const IntegerDepthwise& given, const int32_t* planes,
                                         uint8_t* out, int64_t stride, bool keeps_second) {
   const IntegerDepthwise job = given;
   const Narrower narrow(job.narrowing);
   const IntegerDepthwise::Place* places = job.places;
   for (int64_t left = job.window.x.output * job.pixel_pitch; left > 0;
-       left -= byte_lanes, out += byte_lanes, places += 4) {
+       left -= byte_lanes, out += byte_lanes * (narrows ? 1 : 4), places += 4) {
     int64_t word[4];
     int64_t channel[4];
     W sums[lines][4];
@@ -61,6 +61,16 @@ HWY_NOINLINE HWY_FLATTEN void sum_lines(const IntegerDepthwise& given, const int
         for (int v = 0; v < 4; ++v)
           sums[line][v] = dot(x[v], load_weights(weights + channel[v]), sums[line][v]);
       }
+    }
+    if constexpr (!narrows) {
+      WHIMBREL_UNROLL
+      for (int i = 0; i < 4 * lines; ++i) {
+        const int64_t at = i % 4 * byte_lanes;
+        if ((i < 4 || keeps_second) && at < 4 * left)
+          store(bytes, hn::BitCast(bytes, sums[i / 4][i % 4]), out + i / 4 * stride + at,
+                4 * left - at);
+      }
+      continue;
     }
     V scales[4];
     WHIMBREL_UNROLL
@@ -89,15 +99,22 @@ void depthwise(const IntegerDepthwise& job, Interval lines, int32_t* scratch) {
   }
 
   const bool is_compact = job.pixel_pitch == channels;
+  const int64_t size = job.scales != nullptr ? 1 : 4;
+  const auto sum = job.scales != nullptr
+                       ? (job.lines_at_once == 2 ? sum_lines<2, true> : sum_lines<1, true>)
+                       : (job.lines_at_once == 2 ? sum_lines<2, false> : sum_lines<1, false>);
   auto* loose = reinterpret_cast<uint8_t*>(scratch + job.planes * job.plane_words);
   for (int64_t line = lines.begin, count = 0; line < lines.end; line += count) {
     count = least(job.lines_at_once, least(lines.end - line, y.output - line % y.output));
     interleave_lines(job, line, padding, scratch);
-    uint8_t* out = job.output + line * x.output * channels;
-    (job.lines_at_once == 2 ? sum_lines<2> : sum_lines<1>)(job, scratch, is_compact ? out : loose,
-                                                           x.output * job.pixel_pitch, count == 2);
-    for (int64_t pixel = 0; !is_compact && pixel < count * x.output; ++pixel)
-      std::memcpy(out + pixel * channels, loose + pixel * job.pixel_pitch, channels);
+    uint8_t* out = job.output + line * x.output * channels * size;
+    sum(job, scratch, is_compact ? out : loose, x.output * job.pixel_pitch * size, count == 2);
+    for (int64_t pixel = 0; !is_compact && pixel < count * x.output; ++pixel) {
+      for_each_byte_vector(channels * size, [&](int64_t at, int64_t left) HWY_ATTR {
+        store(bytes, load(loose + pixel * job.pixel_pitch * size + at, left),
+              out + pixel * channels * size + at, left);
+      });
+    }
   }
 }
 

@@ -42,13 +42,9 @@ HWY_INLINE void store_rows(Tag tag, hn::Vec<Tag> v, int rows, uint8_t* to, int64
 }
 
 template <int rows, int vectors>
-HWY_INLINE void store_bytes(const Pass& pass, int64_t row, const V (&scales)[vectors],
-                            W (&sums)[rows][vectors]) {
+HWY_INLINE void store_bytes(const Narrower& narrow, const V (&scales)[vectors],
+                            W (&sums)[rows][vectors], uint8_t* to, int64_t stride, int64_t width) {
   constexpr int together = vectors <= 2 ? 4 / vectors : 1;
-  const Narrower narrow(pass.epilogue.narrowing);
-  const int64_t stride = pass.gemm.c_stride;
-  const int64_t width = pass.width;
-  uint8_t* to = static_cast<uint8_t*>(pass.gemm.c) + row * stride + pass.column;
   WHIMBREL_UNROLL
   for (int r = 0; r < rows; r += together, to += together * stride) {
     make_opaque(to);
@@ -69,20 +65,12 @@ HWY_INLINE void store_bytes(const Pass& pass, int64_t row, const V (&scales)[vec
 }
 
 template <int rows, int vectors>
-HWY_INLINE void store_sums(const Pass& pass, int64_t row, W (&sums)[rows][vectors]) {
+HWY_INLINE void store_floats(const Pass& pass, int64_t row, const V (&scales)[vectors],
+                             W (&sums)[rows][vectors]) {
   const IntegerEpilogue& epilogue = pass.epilogue;
   const Block<rows, vectors> block{row * pass.gemm.c_stride + pass.column, pass.gemm.c_stride,
                                    pass.width - (vectors - 1) * lanes};
   const auto count = [&](int v) { return v == vectors - 1 ? block.last_count : lanes; };
-  V scales[vectors];
-  WHIMBREL_UNROLL
-  for (int v = 0; v < vectors; ++v) {
-    scales[v] = epilogue.scales != nullptr
-                    ? load(epilogue.scales + pass.column + v * lanes, count(v))
-                    : splat(epilogue.scale);
-  }
-  if (epilogue.output == IntegerOutput::bytes) return store_bytes(pass, row, scales, sums);
-
   V results[rows][vectors];
   const bool is_raw = epilogue.output == IntegerOutput::sums;
   WHIMBREL_UNROLL
@@ -109,45 +97,87 @@ struct Arithmetic {
   }
 
   template <int rows, int vectors>
-  HWY_NOINLINE HWY_FLATTEN static void tile(const PassOf<IntegerGemm>& base, int64_t row,
-                                            Ahead& next) {
-    const auto& pass = static_cast<const Pass&>(base);
-    const IntegerColumns& columns = pass.epilogue.columns;
-    const int64_t column = pass.column - pass.gemm.first_column;
-    W sums[rows][vectors];
-    WHIMBREL_UNROLL
-    for (int v = 0; v < vectors; ++v) {
-      const W bias = WHIMBREL_ISA::load(columns.bias + column + v * lanes);
-      WHIMBREL_UNROLL
-      for (int r = 0; r < rows; ++r) sums[r][v] = bias;
-    }
-    accumulate<Arithmetic>(base, row, next, sums);
-    const int64_t in_block = row - pass.rows.begin;
-    if (columns.zero_points != nullptr)
-      add_outer_product(pass.negated_sums + in_block, columns.zero_points + column, sums);
-    if (pass.epilogue.row_zero_points != nullptr)
-      add_outer_product(pass.negated_zero_points + in_block, columns.sums + column, sums);
-    store_sums(pass, row, sums);
+  HWY_INLINE static void tiles(const PassOf<IntegerGemm>& pass, Interval all, Ahead& next) {
+    (pass.epilogue.output == IntegerOutput::bytes
+         ? sum_tiles<rows, vectors, true>
+         : sum_tiles<rows, vectors, false>)(static_cast<const Pass&>(pass), all, next);
   }
 
+  // Shallow tiles are so short that all they share is worked out before them.
+  template <int rows, int vectors, bool narrows>
+  HWY_NOINLINE HWY_FLATTEN static void sum_tiles(const Pass& given, Interval all, Ahead& next) {
+    const Pass pass = given;
+    const IntegerEpilogue& epilogue = pass.epilogue;
+    const IntegerColumns columns = epilogue.columns;
+    const int64_t column = pass.column - pass.gemm.first_column;
+    const bool has_row_zero_points = epilogue.row_zero_points != nullptr;
+    const Narrower narrow(epilogue.narrowing);
+    const int64_t stride = pass.gemm.c_stride;
+    uint8_t* const out = static_cast<uint8_t*>(pass.gemm.c) + pass.column;
+    V scales[vectors];
+    W biases[vectors];
+    WHIMBREL_UNROLL
+    for (int v = 0; v < vectors; ++v) {
+      biases[v] = WHIMBREL_ISA::load(columns.bias + column + v * lanes);
+      scales[v] = epilogue.scales == nullptr
+                      ? splat(epilogue.scale)
+                      : WHIMBREL_ISA::load(epilogue.scales + pass.column + v * lanes,
+                                           least(pass.width - v * lanes, lanes));
+    }
+    Ahead ahead = next;
+    for (int64_t row = all.begin; row < all.end; row += rows) {
+      W sums[rows][vectors];
+      WHIMBREL_UNROLL
+      for (int i = 0; i < rows * vectors; ++i) sums[i / vectors][i % vectors] = biases[i % vectors];
+      accumulate<Arithmetic>(static_cast<const PassOf<IntegerGemm>&>(pass), row, ahead, sums);
+      const int64_t in_block = row - pass.rows.begin;
+      if (HWY_UNLIKELY(columns.zero_points != nullptr))
+        add_outer_product(pass.negated_sums + in_block, columns.zero_points + column, sums);
+      if (HWY_UNLIKELY(has_row_zero_points))
+        add_outer_product(pass.negated_zero_points + in_block, columns.sums + column, sums);
+      if constexpr (narrows)
+        store_bytes(narrow, scales, sums, out + row * stride, stride, pass.width);
+      else
+        store_floats(pass, row, scales, sums);
+    }
+    next = ahead;
+  }
+
+  HWY_INLINE static bool has_program(const PassOf<IntegerGemm>& pass) {
+    return pass.epilogue.floats.program != nullptr;
+  }
   HWY_INLINE static void finish_rows(const PassOf<IntegerGemm>& pass, Interval rows) {
     const Epilogue& rest = pass.epilogue.floats;
-    if (rest.program == nullptr) return;
     pass.epilogue.elementwise(*rest.program, rest.operands, rest.operand_count, pass.gemm.c,
                               pass.gemm.c_stride, rows, {pass.column, pass.column + pass.width});
   }
 };
 
-int32_t sum_row(const Pass& pass, const uint8_t* start) {
-  const W all_ones = hn::Set(words, word_of_ones);
-  W sum = hn::Zero(words);
+// Of a vector of rows at once, so that they share the sums across lanes.
+HWY_INLINE W sum_rows(const Pass& pass, const uint8_t* const* starts, int64_t count) {
+  W sums[lanes];
+  WHIMBREL_UNROLL
+  for (W& sum : sums) sum = hn::Zero(words);
   const int64_t* run = pass.first_run;
   for (int64_t left = pass.depth; left > 0; left -= pass.gemm.run_length, ++run) {
-    for_each_byte_vector(pass.epilogue.run_bytes, [&](int64_t at, int64_t count) HWY_ATTR {
-      sum = dot(hn::BitCast(words, load(start + *run + at, count)), all_ones, sum);
+    for_each_byte_vector(pass.epilogue.run_bytes, [&](int64_t at, int64_t size) HWY_ATTR {
+      WHIMBREL_UNROLL
+      for (int r = 0; r < lanes; ++r) {
+        if (r >= count) break;
+        sums[r] = dot(hn::BitCast(words, load(starts[r] + *run + at, size)),
+                      hn::Set(words, word_of_ones), sums[r]);
+      }
     });
   }
-  return hn::GetLane(hn::SumOfLanes(words, sum));
+  WHIMBREL_UNROLL
+  for (int half = lanes / 2; half > 0; half /= 2) {
+    WHIMBREL_UNROLL
+    for (int i = 0; i < half; ++i) {
+      sums[i] = hn::ConcatEven(words, sums[2 * i + 1], sums[2 * i]) +
+                hn::ConcatOdd(words, sums[2 * i + 1], sums[2 * i]);
+    }
+  }
+  return sums[0];
 }
 
 void multiply_block(const IntegerGemm& gemm, Interval rows, Interval columns) {
@@ -168,8 +198,8 @@ void multiply_block(const IntegerGemm& gemm, Interval rows, Interval columns) {
             negated_sums,
             negated_zero_points};
   const int64_t count = rows.end - rows.begin;
-  for (int64_t r = 0; r < count && epilogue.columns.zero_points != nullptr; ++r)
-    negated_sums[r] = -sum_row(pass, row_starts[r]);
+  for (int64_t r = 0; r < count && epilogue.columns.zero_points != nullptr; r += lanes)
+    store(hn::Neg(sum_rows(pass, row_starts + r, count - r)), negated_sums + r);
   for (int64_t r = 0; r < count && epilogue.row_zero_points != nullptr; ++r) {
     const int zero_point = epilogue.row_zero_points[(rows.begin + r) * epilogue.row_zero_stride] ^
                            epilogue.row_zero_flip;
@@ -186,7 +216,8 @@ void multiply_block(const IntegerGemm& gemm, Interval rows, Interval columns) {
 }  // namespace
 
 void gemm(const IntegerGemm& gemm, Interval rows, Interval columns) {
-  for_each_row_block(rows, gemm.depth / Arithmetic::step * (columns.end - columns.begin),
+  for_each_row_block(rows, gemm.depth / Arithmetic::step, columns.end - columns.begin,
+                     4 * short_block_rows,
                      [&](Interval block) { multiply_block(gemm, block, columns); });
 }
 

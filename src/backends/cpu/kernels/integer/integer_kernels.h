@@ -49,7 +49,7 @@ struct IntegerEpilogue {
 /// Offsets and lengths in A count bytes, and each run is of whole words.
 using IntegerGemm = Product<uint8_t, int32_t, void, IntegerEpilogue>;
 
-/// A depthwise convolution to bytes. It interleaves lines of the input into planes of words, so
+/// A depthwise convolution. It interleaves lines of the input into planes of words, so
 /// that a dot product takes several rows of the kernel at once, and two output lines share them.
 /// Lines are flat, whatever the number of channels.
 struct IntegerDepthwise {
@@ -73,7 +73,7 @@ struct IntegerDepthwise {
   int64_t channel_pitch;
   const int32_t* weights;  // [tap][line][channel]
   const int32_t* bias;
-  const float* scales;  // below 1
+  const float* scales;  // below 1; or null, for an output of sums
   Narrowing narrowing;
 
   const uint8_t* input;
@@ -114,6 +114,10 @@ struct IntegerKernels {
   /// out[i] = table[in[i] ^ flip]
   void (*look_up)(const uint8_t* table, uint8_t flip, const uint8_t* in, int64_t count,
                   uint8_t* out);
+  void (*blend_from_bytes)(const Blend& blend, Interval outputs, uint8_t flip, const uint8_t* in,
+                           int32_t* out);
+  void (*blend_to_bytes)(const Blend& blend, Interval outputs, uint8_t flip, const int32_t* in,
+                         uint8_t* out);
   /// round(x / scale) + zero_point, saturated.
   void (*quantize)(const float* in, int64_t count, float scale, int16_t zero_point, uint8_t* out);
 

@@ -14,6 +14,8 @@ extern constinit const IntegerKernels integer_kernels{
     .max_pool = max_pool,
     .add = add,
     .look_up = look_up,
+    .blend_from_bytes = blend_from_bytes,
+    .blend_to_bytes = blend_to_bytes,
     .quantize = quantize,
     .cell = cell,
 };

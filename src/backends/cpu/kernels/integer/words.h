@@ -213,6 +213,10 @@ void max_pool(const Window2D& window, uint8_t flip, const uint8_t* in, uint8_t* 
               Interval lines);
 void add(const ByteSum& sum, const uint8_t* a, const uint8_t* b, int64_t count, uint8_t* out);
 void look_up(const uint8_t* table, uint8_t flip, const uint8_t* in, int64_t count, uint8_t* out);
+void blend_from_bytes(const Blend& blend, Interval outputs, uint8_t flip, const uint8_t* in,
+                      int32_t* out);
+void blend_to_bytes(const Blend& blend, Interval outputs, uint8_t flip, const int32_t* in,
+                    uint8_t* out);
 void quantize(const float* in, int64_t count, float scale, int16_t zero_point, uint8_t* out);
 void cell(const IntegerCell& cell, const IntegerCellStep& step);
 
