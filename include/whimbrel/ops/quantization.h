@@ -22,7 +22,7 @@ struct Quantize {
   int64_t bits = 0;
   WHIMBREL_OPERATOR(Quantize, to, axis, block, bits)
 
-  static constexpr Traits traits{.min_inputs = 2, .max_inputs = 3};
+  static constexpr Traits traits{.min_inputs = 2, .max_inputs = 3, .any_rank = true};
   Type infer(const Inputs& in) const;
   Value decompose(Builder& builder, std::span<const Value> in) const;
 };
@@ -33,7 +33,7 @@ struct Dequantize {
   int64_t block = 0;
   WHIMBREL_OPERATOR(Dequantize, axis, block)
 
-  static constexpr Traits traits{.min_inputs = 2, .max_inputs = 3};
+  static constexpr Traits traits{.min_inputs = 2, .max_inputs = 3, .any_rank = true};
   Type infer(const Inputs& in) const;
   Value decompose(Builder& builder, std::span<const Value> in) const;
 };
@@ -46,7 +46,7 @@ struct DynamicQuantize {
   bool symmetric = false;
   WHIMBREL_OPERATOR(DynamicQuantize, by_row, symmetric)
 
-  static constexpr Traits traits{};
+  static constexpr Traits traits{.any_rank = true};
   static size_t output_count() { return 3; }
   std::vector<Type> infer(const Inputs& in) const;
   void evaluate(InTensors in, OutTensors out) const;
@@ -69,7 +69,7 @@ struct IntegerConv {
   }
   Conv on_floats() const { return {strides, dilations, pads, padding, groups, layout}; }
 
-  static constexpr Traits traits{.min_inputs = 2, .max_inputs = 5};
+  static constexpr Traits traits{.min_inputs = 2, .max_inputs = 5, .any_rank = true};
   Type infer(const Inputs& in) const;
   Value decompose(Builder& builder, std::span<const Value> in) const;
 };
@@ -79,7 +79,7 @@ struct IntegerConv {
 struct IntegerMatMul {
   WHIMBREL_OPERATOR(IntegerMatMul)
 
-  static constexpr Traits traits{.min_inputs = 2, .max_inputs = 5};
+  static constexpr Traits traits{.min_inputs = 2, .max_inputs = 5, .any_rank = true};
   static Type infer(const Inputs& in);
   static Value decompose(Builder& builder, std::span<const Value> in);
 };
@@ -99,7 +99,7 @@ struct Requantize {
   Rounding rounding = Rounding::nearest_even;
   WHIMBREL_OPERATOR(Requantize, to, zero_point, min, max, rounding)
 
-  static constexpr Traits traits{.min_inputs = 2};
+  static constexpr Traits traits{.min_inputs = 2, .any_rank = true};
   Type infer(const Inputs& in) const;
   Value decompose(Builder& builder, std::span<const Value> in) const;
 };
@@ -115,7 +115,7 @@ struct QuantizedAdd {
   int64_t max = INT32_MAX;
   WHIMBREL_OPERATOR(QuantizedAdd, multipliers, offset, shift, to, min, max)
 
-  static constexpr Traits traits{.min_inputs = 2};
+  static constexpr Traits traits{.min_inputs = 2, .any_rank = true};
   Type infer(const Inputs& in) const;
   Value decompose(Builder& builder, std::span<const Value> in) const;
 };
@@ -125,7 +125,7 @@ struct QuantizedAdd {
 struct Lookup {
   WHIMBREL_OPERATOR(Lookup)
 
-  static constexpr Traits traits{.min_inputs = 2};
+  static constexpr Traits traits{.min_inputs = 2, .any_rank = true};
   static Type infer(const Inputs& in);
   static Value decompose(Builder& builder, std::span<const Value> in);
 };

@@ -25,6 +25,7 @@ Type infer_sums(const Op& on_floats, const Inputs& in) {
     validate_dtype(in[i], {DType::i8, DType::u8}, i == 0 ? "data" : "weights");
     if (in.has(zero_inputs + i)) validate_dtype(in[zero_inputs + i], {in[i].dtype}, "a zero point");
   }
+  require(in[1].shape.is_ranked(), "the rank of the weights must be known");
   if (in.has(bias_input)) validate_dtype(in[bias_input], {DType::i32}, "a bias");
   const Descriptor data{{DType::f64, in[0].shape}};
   const Descriptor weights{{DType::f64, in[1].shape}};
@@ -46,6 +47,7 @@ Value wrapped(Builder& builder, Value sums) {
 
 Type IntegerConv::infer(const Inputs& in) const {
   Type result = infer_sums(on_floats(), in);
+  require_min_rank(in[1], 3, "weights");
   const Shape filters{in[1].shape[0]};
   if (in.has(bias_input)) {
     require(may_equal(in[bias_input].shape, filters), "expected a bias of shape {}, but found {}",
@@ -77,7 +79,7 @@ Type IntegerMatMul::infer(const Inputs& in) {
   Type result = infer_sums(MatMul{}, in);
   if (in.has(bias_input)) require_broadcasts_to(in[bias_input].shape, result.shape, "a bias");
   for (const size_t i : {0, 1}) {
-    if (!in.has(zero_inputs + i)) continue;
+    if (!in.has(zero_inputs + i) || in[i].rank() == 0) continue;
     Shape most = in[i].shape;
     most[most.rank() - (i == 1 && most.rank() > 1 ? 2 : 1)] = 1;
     require_broadcasts_to(in[zero_inputs + i].shape, most, "a zero point");

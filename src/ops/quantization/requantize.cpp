@@ -47,6 +47,7 @@ Type QuantizedAdd::infer(const Inputs& in) const {
     require(IntegerRange::of(DType::i32).contains(number), "i32 cannot hold {}", number);
   }
   for (const size_t i : {0, 1}) validate_dtype(in[i], {DType::i8, DType::u8}, "an operand");
+  if (!in[0].shape.is_ranked() || !in[1].shape.is_ranked()) return {to, Shape::unranked()};
   return {to, broadcast(in[0].shape, in[1].shape)};
 }
 
