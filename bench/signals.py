@@ -7,6 +7,7 @@ and torchaudio and the `tokenizers` that transformers asks for in the benchmark'
 import argparse
 import os
 import pickle
+import runpy
 import subprocess
 import sys
 import timeit
@@ -30,14 +31,12 @@ Calls = dict[tuple[str, str], Callable[[], Any]]  # by case and library
 
 
 def texts() -> dict[str, str]:
-    sys.path.append(str(ROOT / "tests" / "python"))
-    from sentences import SENTENCES
-
+    sentences = runpy.run_path(str(ROOT / "tests" / "python" / "sentences.py"))["SENTENCES"]
     prose = (ROOT / "LICENSE").read_text() + (ROOT / "docs" / "architecture.md").read_text()
     return {
         "English, 16 kB": " ".join(prose.split())[:16_000],
-        "13 languages": " ".join(SENTENCES[:15]),
-        "one sentence": SENTENCES[0],
+        "13 languages": " ".join(sentences[:15]),
+        "one sentence": sentences[0],
     }
 
 

@@ -150,6 +150,13 @@ Op with_arguments(Op op, const nb::args& arguments, const nb::kwargs& named) {
   return with_attributes(with_attributes(op, in_order), named);
 }
 
+// A vocabulary would fill the screen.
+std::string abridged(const Op& op) {
+  constexpr size_t longest = 1000;
+  const std::string text = to_string(op);
+  return text.size() <= longest ? text : text.substr(0, longest) + "...)";
+}
+
 nb::dict attributes_of(const Op& op) {
   nb::dict attributes;
   for (const Field& field : op.fields()) {
@@ -182,7 +189,7 @@ void bind_operators(nb::module_& module) {
       .def_prop_ro("attributes", attributes_of)
       .def_prop_ro("choices", choices_of, "The names that each enumerated attribute takes.")
       .def("__call__", with_arguments, "A copy with these attributes, in order or by name.")
-      .def("__repr__", [](const Op& op) { return to_str(to_string(op)); });
+      .def("__repr__", [](const Op& op) { return to_str(abridged(op)); });
   module.def("operators", operators, "One of each built-in operator, with default attributes.");
   module.def("custom_op", make_custom, "name"_a, "infer"_a, "evaluate"_a, "outputs"_a = 1,
              "An operator from two functions: of its inputs' types, and of its input arrays.");

@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "ops/cases.h"
-#include "ops/math/spectra.h"
 #include "whimbrel/ops/audio.h"
 #include "whimbrel/ops/numeric.h"
 #include "whimbrel/ops/text.h"
@@ -29,12 +28,17 @@ void fourier_cases(Cases& cases, Sampler& random) {
   cases.push_back({Dft{}, {random({29, 10, 1})}});
   cases.push_back({Dft{1, true}, {random({3, 12, 9, 2})}});
   cases.push_back({Dft{0, true, true}, {random({8, 19, 2}), Tensor::scalar<int64_t>(15)}});
-  for (const int64_t length : {2, 15, 24}) {
-    const std::vector<double> window(length, 0.7);
-    cases.push_back({Spectra{window, 3}, {random({2, 90})}});
-    cases.push_back({Spectra{window, 30, 1}, {random({length})}});
-    cases.push_back({Spectra{window, 1, 0.6, {0, 1, 1}, {2, 1, 2}, {1, 2, 3}}, {random({60})}});
+#ifdef WHIMBREL_AUDIO
+  for (const int64_t size : {2, 15, 24}) {
+    cases.push_back({audio::Spectrogram{size, 3}, {random({2, 90})}});
+    cases.push_back(
+        {audio::Spectrogram{.fft_size = size, .hop = 30, .power = 1}, {random({size})}});
+    cases.push_back(
+        {audio::Mel{
+             .bands = 3, .fft_size = size, .hop = 1, .power = 0.6, .norm = audio::MelNorm::peak},
+         {random({60})}});
   }
+#endif
 }
 
 void signal_cases([[maybe_unused]] Cases& cases, [[maybe_unused]] Sampler& random) {

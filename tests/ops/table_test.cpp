@@ -136,10 +136,6 @@ Tensor element(const Tensor& tensor, int64_t position) {
 
 testing::AssertionResult agrees(const Tensor& actual, const Tensor& expected, bool by_element) {
   const bool alike = actual.dtype() == expected.dtype() && actual.shape() == expected.shape();
-  if (alike && actual.dtype() == DType::string) {
-    return testing::AssertionResult(
-        std::ranges::equal(actual.values<std::string>(), expected.values<std::string>()));
-  }
   if (alike &&
       std::memcmp(actual.bytes().data(), expected.bytes().data(), actual.byte_size()) == 0) {
     return testing::AssertionSuccess();

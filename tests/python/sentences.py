@@ -18,7 +18,8 @@ SENTENCES = [
     "นกอีก๋อยเล็กหากินตามชายฝั่งน้ำตื้น",
     "Emoji: 🐦 👩\u200d👩\u200d👧 👍🏽 🇫🇮 ❤\ufe0f, ﬁne ½ ² Ⅷ ™ e\u0301 a\u0323\u0302 ǅ",
     "def f(x):\n\tif x >= 0x1F:\r\n        return [x**2]  # ok\n\n",
-    "  two  spaces,\ttab\x0b\x0c\x85\u2028\u2003zero\u200bwidth soft\u00adhyphen\x00\x07\ufffd\ufeff ",
+    "  two  spaces,\ttab\x0b\x0c\x85\u2028\u2003"
+    "zero\u200bwidth soft\u00adhyphen\x00\x07\ufffd\ufeff ",
     "x" * 101 + " " + "a" * 100 + " ▁marked ##piece",
     "",
     "zero\x00",

@@ -5,7 +5,6 @@ import json
 import librosa
 import numpy as np
 import pytest
-
 import whimbrel as wb
 from whimbrel import audio
 
@@ -41,7 +40,7 @@ def test_mix_down():
     assert_close(run(audio.MixDown(), noise(3, 100)), noise(3, 100).mean(0), 1e-6)
     assert_close(run(audio.MixDown(), noise(100)), noise(100), 0)
     with pytest.raises(wb.Error, match=r"f32\[channels,n\]"):
-        run(audio.MixDown(), noise(16000, 2))
+        run(audio.MixDown(), noise(160, 2))
 
 
 RATES = [(44100, 16000), (48000, 16000), (8000, 16000), (16000, 44100), (96000, 8000)]

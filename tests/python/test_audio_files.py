@@ -7,7 +7,6 @@ import wave
 import numpy as np
 import pytest
 import soundfile
-
 import whimbrel as wb
 from whimbrel import audio
 

@@ -5,9 +5,8 @@ import unicodedata
 
 import numpy as np
 import pytest
-from text_samples import texts
-
 import whimbrel as wb
+from text_samples import texts
 from whimbrel import text
 
 TEXTS = texts(100)

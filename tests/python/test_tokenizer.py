@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 import text_samples as samples
 import tokenizers
+import whimbrel as wb
 from sentences import SENTENCES
 from text_samples import SPECIAL, added, assert_same_ids, save, texts
-
-import whimbrel as wb
 from whimbrel import text
 
 BERT = {
@@ -28,6 +27,7 @@ BERT_PARTS = {
 }
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
 METASPACE = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
+ANY_SPACE = {"type": "Metaspace", "replacement": "▁", "whitespace_match": "any_unicode"}
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 LLAMA_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -130,6 +130,12 @@ def test_normalizers(tmp_path, normalizer):
     check(
         save(tmp_path, model("bytes"), normalizer=normalizer, pre_tokenizer=BYTE_LEVEL), texts(60)
     )
+
+
+def test_tokens_may_span_marked_spaces(tmp_path):
+    spanning = model("unigram") | {"vocab": [*model("unigram")["vocab"], ["▁of▁them", 0.0]]}
+    marks = ANY_SPACE | {"prepend": "always"}
+    assert_same_ids(save(tmp_path, spanning, version="2.0", piece_normalizer=marks), texts(40))
 
 
 def test_added_tokens(tmp_path):
@@ -278,6 +284,7 @@ def test_a_wrong_file_is_refused_by_name(tmp_path, name, contents, message):
         ({"normalizer": {"type": "Stemmer"}}, 'normalizer "Stemmer"'),
         ({"pre_tokenizer": in_a_row({"type": "UnicodeScripts"})}, 'pre-tokenizer "UnicodeScripts"'),
         ({"pre_tokenizer": split({"Regex": "[a-z&&[^e]]"}, "Removed")}, '"&&" in the pattern'),
+        ({"piece_normalizer": ANY_SPACE | {"prepend": "never"}}, "any_unicode"),
         ({"post_processor": {"type": "Shuffle"}}, 'post-processor "Shuffle"'),
         ({"model": {"type": "Morfessor"}}, 'model "Morfessor"'),
         ({"model": {"type": "BPE", "dropout": 0.1}}, "dropout"),
@@ -304,6 +311,19 @@ def test_a_changed_definition_is_read_again(tmp_path):
     before = wb.Executor(first).row("a")["input_ids"]
     assert wb.Executor(first(definition=json.dumps(other))).row("a")["input_ids"] == [77]
     assert wb.Executor(first).row("a")["input_ids"] == before != [77]
+
+
+def test_a_saved_model_holds_its_tokenizer(tmp_path):
+    path = save(tmp_path, model("pieces"), **BERT_PARTS)
+    tokenizer = text.Tokenizer(str(path))
+    assert len(repr(tokenizer)) < 2000
+    expected = wb.Executor(tokenizer).row(SENTENCES[2])["input_ids"]
+    graph = wb.Graph()
+    graph.add_output("y", graph.add(wb.ops.Neg(), graph.add_input("x", wb.Type("i64", [1, "n"]))))
+    graph.prepend("x", [tokenizer])
+    wb.compile(graph).save(tmp_path / "model.whim")
+    path.unlink()
+    assert (wb.load(tmp_path / "model.whim").run({"x": SENTENCES[2]})["y"] == -expected).all()
 
 
 @pytest.mark.parametrize("kind", ["bytes", "unigram"])

@@ -7,9 +7,8 @@ import math
 import random
 
 import tokenizers
-from sentences import SENTENCES
-
 import whimbrel as wb
+from sentences import SENTENCES
 from whimbrel import text
 
 SPECIAL = ["[CLS]", "[SEP]", "[MASK]", "[mask]", "<s>", "</s>", "<mask>", "<|endoftext|>", "<unk>"]

@@ -26,6 +26,10 @@ testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected, 
     return testing::AssertionFailure()
            << to_string(Type::of(actual)) << " instead of " << to_string(Type::of(expected));
   }
+  if (expected.dtype() == DType::string) {
+    return testing::AssertionResult(
+        std::ranges::equal(actual.values<std::string>(), expected.values<std::string>()));
+  }
   double squared_error = 0;
   double squared_norm = 0;
   for (int64_t i = 0; i < expected.size(); ++i) {

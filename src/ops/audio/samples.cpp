@@ -16,8 +16,8 @@ Type MixDown::infer(const Inputs& in) {
 }
 
 std::vector<Datum> MixDown::compute(std::span<const Datum> in) {
-  // libsndfile's limit. It also catches samples that are laid out as [n,channels].
-  constexpr int64_t max_channels = 1024;
+  // Low enough to catch a chunk that is laid out as [n,channels].
+  constexpr int64_t max_channels = 64;
   const Clip clip(in, false);
   require(clip.lines() >= 1 && clip.lines() <= max_channels,
           "expected f32[channels,n] with 1 to {} channels, but found {}", max_channels,

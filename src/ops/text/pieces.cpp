@@ -19,7 +19,7 @@ class Cutter {
       spans_.back().end = span.end;
       return;
     }
-    has_open_span_ = span.begin < span.end && !(is_separator && behavior_ == Behavior::removed);
+    has_open_span_ = span.begin < span.end && (!is_separator || behavior_ != Behavior::removed);
     if (has_open_span_) spans_.push_back(span);
   }
 

@@ -70,10 +70,20 @@ void add_piece_normalizer(const Setting& setting, std::vector<Splitter>& splitte
   const std::string& type = setting["type"].text();
   if (type == "PrefixSpace") return splitters.push_back(mark_spaces(" ", Prepend::always));
   if (type != "Metaspace") setting.refuse_type("piece normalizer");
-  if (setting["whitespace_match"].choice({"only_space", "any_unicode"}) == 1) {
-    splitters.push_back(words(false));
+  const Prepend prepend = read_prepend(setting["prepend"]);
+  const Splitter mark = mark_spaces(setting["replacement"].text(), prepend);
+  if (setting["whitespace_match"].choice({"only_space", "any_unicode"}) == 0) {
+    return splitters.push_back(mark);
   }
-  splitters.push_back(mark_spaces(setting["replacement"].text(), read_prepend(setting["prepend"])));
+  if (prepend != Prepend::always) {
+    fail(ErrorCode::unsupported,
+         "a Metaspace for any_unicode is supported only if it always prepends");
+  }
+  splitters.emplace_back([mark](Pieces& pieces) {
+    split_words(pieces, false);
+    mark(pieces);
+    pieces.reset(std::move(pieces.text));
+  });
 }
 
 void add_metaspace(const Setting& setting, std::vector<Splitter>& splitters) {

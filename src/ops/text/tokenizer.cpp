@@ -35,7 +35,8 @@ Tokenizer Tokenizer::from_file(const std::string& path) {
   within([&] { return path; },
          [&] {
            const std::string_view text = decode_file(file.bytes());
-           const bool is_json = !path.ends_with(".txt") && trim_left(text).starts_with('{');
+           const bool is_json = path.ends_with(".json") ||
+                                (!path.ends_with(".txt") && trim_left(text).starts_with('{'));
            checked.definition = is_json ? text : bert_definition(read_token_list(text));
            pipeline_of(checked);
          });
