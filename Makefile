@@ -49,6 +49,7 @@ bench: build models
 	$(BENCH_PYTHON) bench/planning.py --folder $(MODELS)
 	build/bin/whimbrel_overhead
 	$(BENCH_PYTHON) bench/overhead.py
+	$(BENCH_PYTHON) bench/runtime.py --folder $(MODELS)
 	$(BENCH_PYTHON) bench/export_signals.py --folder $(MODELS)/signals
 	PYTHONPATH=build/python .venv/bin/python bench/signals.py --folder $(MODELS)/signals
 
@@ -59,6 +60,9 @@ bench-full: bench hub-models
 	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --models corpus --engines whimbrel,onnxruntime
 
 check-full: test lint hub-models
+check-full: test lint models
+	@scripts/setup.sh races
+	scripts/test_races.sh
 	$(BENCH_PYTHON) bench/export_models.py --folder $(MODELS)/torchscript --exporter torchscript
 	$(BENCH_PYTHON) bench/export_signals.py --folder $(MODELS)/signals
 	WHIMBREL_MODELS=$(MODELS) $(PYTEST) -m full

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing for each part that is named, on Debian 12 or Ubuntu 24.04.
-# usage: scripts/setup.sh build|develop|emulate|lint|bench ...
+# usage: scripts/setup.sh build|develop|emulate|lint|races|bench ...
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -48,6 +48,7 @@ for part in "$@"; do
       ;;
     emulate) [[ $(uname -m) != x86_64 ]] || system_packages qemu-user g++-aarch64-linux-gnu ;;
     lint) system_packages clang-format-19 clang-tidy-19 ;;
+    races) system_packages clang-19 libclang-rt-19-dev ;;
     bench) environment .venv-bench bench/requirements.txt ;;
     *)
       echo "$0: there is no part \"$part\"" >&2

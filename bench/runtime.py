@@ -1,0 +1,149 @@
+"""What surrounds a run: loading, two contexts at once, and CPU time at ten frames a second."""
+
+import argparse
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import whimbrel as wb
+from compare_tflite import Case, print_row, sample_for
+from engines import ONNX_ENGINES, TITLES, Feed, Outputs
+from models import DEFAULT_FOLDER, TOLERANCES, model_list
+from reference import relative_error
+from samples import feeds_of
+from worker import Worker
+
+TFLITE_MODELS = ["mobilenet_v2_224_int8_ptq", "mobilenet_v1_025_224_f32", "blazeface_short_f16"]
+FRAME_SECONDS = 0.1
+
+
+def cases(options: argparse.Namespace) -> Iterator[Case]:
+    for model in options.models:
+        feed = feeds_of(model, options.folder)[0]
+        engines = [engine for engine in ONNX_ENGINES if engine != "whimbrel"]
+        yield Case(model.title, model.path(options.folder), feed, model.precision != "f32", engines)
+
+
+def tflite_cases() -> Iterator[Case]:
+    corpus = os.environ.get("WHIMBREL_CORPUS")
+    for name in TFLITE_MODELS if corpus else []:
+        path = Path(str(corpus), "tflite", f"{name}.tflite")
+        photo = Path(str(corpus), "images", "photos", "dog-human.jpg")
+        feed = {port.name: sample_for(port, photo) for port in wb.load(path).inputs}
+        yield Case(path.name, path, feed, "int8" in name, ["litert"])
+
+
+def loading_ms(engine: str, path: Path, feed: Feed) -> tuple[float, Outputs]:
+    """From the file to the first result in a new process, less one warm run; and that result."""
+    with closing(Worker(engine)) as worker:
+        first = worker.ask("load", path, 1, [feed])
+        return first - worker.ask("time_round", 0), worker.ask("outputs", 0)
+
+
+def loading(options: argparse.Namespace) -> None:
+    print(
+        f"Loading, ms: one thread, a warm page cache, the median of {options.rounds} processes.\n"
+    )
+    print_row("Model", "Fastest peer", "Its time", "Whimbrel", "Share", "From .whim", "Share")
+    print_row("---", "---", *5 * ["---:"])
+    for case in [*cases(options), *tflite_cases()]:
+        with tempfile.TemporaryDirectory() as folder:
+            saved = Path(folder, "model.whim")
+            wb.load(case.path).save(saved)
+            sides = [(engine, case.path) for engine in [*case.engines, "whimbrel"]]
+            sides.append(("whimbrel", saved))
+            rounds = [
+                [loading_ms(*side, case.feed) for side in sides] for _ in range(options.rounds)
+            ]
+        tolerance = TOLERANCES["int8" if case.is_quantized else "f32"]
+        if not all(relative_error(got, rounds[0][0][1]) <= tolerance for _, got in rounds[0][-2:]):
+            sys.exit(f"{case.title}: the engines disagree")
+        *peers, source, packed = (
+            statistics.median(ms for ms, _ in side) for side in zip(*rounds, strict=True)
+        )
+        best, peer = min(zip(peers, case.engines, strict=True))
+        figures = [
+            f"{best:.1f}",
+            f"{source:.1f}",
+            f"{source / best:.2f}",
+            f"{packed:.1f}",
+            f"{packed / best:.2f}",
+        ]
+        print_row(case.title, TITLES[peer], *figures)
+
+
+def runs_per_second(contexts: list[wb.Context], feed: Feed, seconds: float) -> float:
+    def rate(context: wb.Context) -> float:
+        start, runs = time.perf_counter(), 0
+        while time.perf_counter() < start + seconds:
+            context.run(feed)
+            runs += 1
+        return runs / (time.perf_counter() - start)
+
+    with ThreadPoolExecutor(len(contexts)) as pool:
+        return sum(pool.map(rate, contexts))
+
+
+def concurrency(options: argparse.Namespace) -> None:
+    print(
+        f"Runs a second, on single-threaded contexts of one model: the median of {options.rounds} rounds.\n"
+    )
+    print_row("Model", "One context", "Two", "Ratio")
+    print_row("---", *3 * ["---:"])
+    for case in cases(options):
+        model = wb.load(case.path, threads=1)
+        both = [model.context(), model.context()]
+        runs_per_second(both, case.feed, 0.05)
+        rounds = [
+            [runs_per_second(both[:n], case.feed, 0.3) for n in (1, 2)]
+            for _ in range(options.rounds)
+        ]
+        one, two = map(statistics.median, zip(*rounds, strict=True))
+        print_row(case.title, f"{one:.1f}", f"{two:.1f}", f"{two / one:.2f}")
+
+
+def cpu_ms_per_frame(model: wb.Model, feed: Feed, period: float) -> float:
+    """Of all the process's threads, the pauses included."""
+    model.run(feed)
+    frames, start, used = 10, time.perf_counter(), time.process_time()
+    for frame in range(1, frames + 1):
+        model.run(feed)
+        time.sleep(max(start + frame * period - time.perf_counter(), 0))
+    return (time.process_time() - used) / frames * 1000
+
+
+def pace(options: argparse.Namespace) -> None:
+    print(
+        "CPU time for each frame at ten frames a second, ms. The work is that of one thread that never pauses.\n"
+    )
+    print_row("Model", "Work", "One thread", "Ratio", "Two threads", "Ratio")
+    print_row("---", *5 * ["---:"])
+    for case in cases(options):
+        models = [wb.load(case.path, threads=threads) for threads in (1, 2)]
+        work = cpu_ms_per_frame(models[0], case.feed, 0)
+        paced = [cpu_ms_per_frame(model, case.feed, FRAME_SECONDS) for model in models]
+        print_row(case.title, f"{work:.2f}", *(f"{x:.2f}" for ms in paced for x in (ms, ms / work)))
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (loading, concurrency, pace)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, help="one of the three tables")
+    parser.add_argument("--folder", type=Path, default=DEFAULT_FOLDER)
+    parser.add_argument("--models", type=model_list, default="main", help="names or suites")
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    for name, part in parts.items():
+        if options.only in (None, name):
+            part(options)
+            print()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Runs the runtime's tests under ThreadSanitizer. Only Clang's allows threads after a fork.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+cmake -S . -B build/races -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-19 \
+  -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O1 -fsanitize=thread -Wno-deprecated-declarations" \
+  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DWHIMBREL_TESTS=ON -DWHIMBREL_CLI=OFF \
+  -DWHIMBREL_{VISION,AUDIO,TEXT,OPENCL}=OFF
+cmake --build build/races --parallel "$(nproc)" --target runtime_test
+TSAN_OPTIONS="die_after_fork=0 halt_on_error=1" build/races/bin/runtime_test --gtest_brief=1
