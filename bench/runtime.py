@@ -1,4 +1,4 @@
-"""What surrounds a run: loading, two contexts at once, and CPU time at ten frames a second."""
+"""What surrounds a run: loading, two contexts at once, CPU time at a slow pace, denormals."""
 
 import argparse
 import os
@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import whimbrel as wb
 from compare_tflite import Case, print_row, sample_for
 from engines import ONNX_ENGINES, TITLES, Feed, Outputs
@@ -91,9 +92,7 @@ def runs_per_second(contexts: list[wb.Context], feed: Feed, seconds: float) -> f
 
 
 def concurrency(options: argparse.Namespace) -> None:
-    print(
-        f"Runs a second, on single-threaded contexts of one model: the median of {options.rounds} rounds.\n"
-    )
+    print(f"Runs a second on single-threaded contexts: the median of {options.rounds} rounds.\n")
     print_row("Model", "One context", "Two", "Ratio")
     print_row("---", *3 * ["---:"])
     for case in cases(options):
@@ -119,22 +118,42 @@ def cpu_ms_per_frame(model: wb.Model, feed: Feed, period: float) -> float:
 
 
 def pace(options: argparse.Namespace) -> None:
-    print(
-        "CPU time for each frame at ten frames a second, ms. The work is that of one thread that never pauses.\n"
-    )
-    print_row("Model", "Work", "One thread", "Ratio", "Two threads", "Ratio")
-    print_row("---", *5 * ["---:"])
+    print("CPU time for each frame, ms. The work is what the same threads use without pauses.\n")
+    print_row("Model", "Threads", "Work", "At ten frames a second", "Ratio")
+    print_row("---", *4 * ["---:"])
     for case in cases(options):
-        models = [wb.load(case.path, threads=threads) for threads in (1, 2)]
-        work = cpu_ms_per_frame(models[0], case.feed, 0)
-        paced = [cpu_ms_per_frame(model, case.feed, FRAME_SECONDS) for model in models]
-        print_row(case.title, f"{work:.2f}", *(f"{x:.2f}" for ms in paced for x in (ms, ms / work)))
+        for threads in 1, 2:
+            model = wb.load(case.path, threads=threads)
+            work, paced = (cpu_ms_per_frame(model, case.feed, gap) for gap in (0, FRAME_SECONDS))
+            print_row(case.title, str(threads), *(f"{x:.2f}" for x in (work, paced, paced / work)))
+
+
+def denormals(options: argparse.Namespace) -> None:
+    print("A 3 x 3 convolution of 64 channels over 56 x 56, in runs a second on one thread.\n")
+    print_row("Usual weights", "Denormal weights", "Ratio")
+    print_row(*3 * ["---:"])
+    random = np.random.default_rng(0)
+    x, weights = (
+        random.standard_normal(shape, np.float32) for shape in [(1, 64, 56, 56), (64, 64, 3, 3)]
+    )
+    contexts = [
+        wb.compile_workload(
+            wb.ops.Conv, [wb.Type("f32", x.shape), weights * scale], threads=1
+        ).context()
+        for scale in (1, 1e-40)
+    ]
+    rounds = [
+        [runs_per_second([one], {"input0": x}, 0.1) for one in contexts]
+        for _ in range(options.rounds)
+    ]
+    usual, tiny = map(statistics.median, zip(*rounds, strict=True))
+    print_row(f"{usual:.0f}", f"{tiny:.0f}", f"{tiny / usual:.2f}")
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (loading, concurrency, pace)}
+    parts = {part.__name__: part for part in (loading, concurrency, pace, denormals)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, help="one of the three tables")
+    parser.add_argument("--only", choices=parts, help="one of the tables")
     parser.add_argument("--folder", type=Path, default=DEFAULT_FOLDER)
     parser.add_argument("--models", type=model_list, default="main", help="names or suites")
     parser.add_argument("--rounds", type=int, default=3)

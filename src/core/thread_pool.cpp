@@ -6,9 +6,11 @@
 
 #include <chrono>
 #include <climits>
+#include <optional>
 #include <system_error>
 #include <thread>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include <linux/futex.h>
@@ -22,6 +24,8 @@
 namespace whimbrel {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr std::chrono::microseconds longest_spin{300};
 
 // How many forks lie between this process and the one that first asked.
@@ -34,7 +38,7 @@ unsigned fork_depth() {
 // Whether `done` came true within the time that a thread may spin.
 template <class Condition>
 bool spin_until(const Condition& done) {
-  for (std::chrono::steady_clock::time_point deadline{};;) {
+  for (Clock::time_point deadline{};;) {
     for (int i = 0; i < 64; ++i) {
       if (done()) return true;
 #ifdef __x86_64__
@@ -43,7 +47,7 @@ bool spin_until(const Condition& done) {
       asm volatile("isb");
 #endif
     }
-    const auto now = std::chrono::steady_clock::now();
+    const auto now = Clock::now();
     if (deadline == decltype(deadline){}) deadline = now + longest_spin;
     if (now > deadline) return false;
   }
@@ -80,6 +84,10 @@ class ThreadPool::Crew {
   bool is_from_this_process() const { return fork_depth_ == fork_depth(); }
 
   void run(const Loop& loop) {
+    if (paused_at_) {
+      had_long_pause_ = Clock::now() - *std::exchange(paused_at_, {}) > longest_spin;
+      is_resting_.store(false, std::memory_order_relaxed);
+    }
     loop_ = loop;
     const auto size = std::ssize(stretches_);
     for (int64_t thread = 0; thread < size; ++thread) {
@@ -90,6 +98,12 @@ class ThreadPool::Crew {
     work(0);
     state_.fetch_and(~open);
     while (!spin_until([&] { return (state_.load() & joined) == 0; })) std::this_thread::yield();
+  }
+
+  void pause() {
+    if (paused_at_) return;
+    paused_at_ = Clock::now();
+    if (had_long_pause_) is_resting_.store(true, std::memory_order_relaxed);
   }
 
  private:
@@ -122,7 +136,11 @@ class ThreadPool::Crew {
     const FlushDenormals flush;
     for (uint32_t seen = 0; !stopping_;) {
       uint32_t state = 0;
-      if (!spin_until([&] { return (state = state_.load()) / next_loop != seen || stopping_; })) {
+      const auto has_news = [&] {
+        return (state = state_.load()) / next_loop != seen || stopping_;
+      };
+      spin_until([&] { return has_news() || is_resting_.load(std::memory_order_relaxed); });
+      if (!has_news()) {
         ++sleepers_;
         futex(state_, FUTEX_WAIT_PRIVATE, state);
         --sleepers_;
@@ -141,6 +159,9 @@ class ThreadPool::Crew {
   Loop loop_;
   alignas(64) std::atomic<int> sleepers_ = 0;
   std::atomic<bool> stopping_ = false;
+  std::atomic<bool> is_resting_ = false;
+  std::optional<Clock::time_point> paused_at_;
+  bool had_long_pause_ = false;
   unsigned fork_depth_ = fork_depth();
   std::vector<Stretch> stretches_;
   std::vector<std::thread> helpers_;
@@ -153,6 +174,13 @@ ThreadPool::~ThreadPool() { forget_parents_crew(); }
 // Its threads do not exist here, so it can be neither used nor joined.
 void ThreadPool::forget_parents_crew() {
   if (crew_ && !crew_->is_from_this_process()) std::ignore = crew_.release();
+}
+
+void ThreadPool::pause() {
+  if (size_ == 1 || taken_.exchange(true, std::memory_order_acquire)) return;
+  forget_parents_crew();
+  if (crew_) crew_->pause();
+  taken_.store(false, std::memory_order_release);
 }
 
 void ThreadPool::run(const Loop& loop) {

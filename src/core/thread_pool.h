@@ -29,6 +29,9 @@ class ThreadPool {
          }});
   }
 
+  /// Marks the end of a run. If runs have been coming seldom, the helpers sleep at once.
+  void pause();
+
  private:
   struct Loop {
     int64_t count = 0;

@@ -62,6 +62,7 @@ void Context::Session::run_once(std::span<const NamedInput> inputs,
     if (offers[i]) frame_.offer(model_->interface.output_positions[i], offers[i]);
   }
   const FlushDenormals flush;
+  const ScopeExit pause([&] { model_->threads.pause(); });
   try {
     frame_.run(workspace_, results_);
   } catch (...) {

@@ -207,11 +207,12 @@ TEST_P(Table, SurvivesSaving) {
     const Graph graph = graph_of(c, {constants, Symbolic::first_axis});
     const Model model = compile(graph);
     model.save(path);
-    EXPECT_EQ(to_string(read(path).nodes().at(0).op()), to_string(c.op));
+    const Options options{.operators = {c.op}};  // some cases are of operators that passes make
+    EXPECT_EQ(to_string(read(path, {}, options.operators).nodes().at(0).op()), to_string(c.op));
     const std::vector<Tensor> expected = run(model, c, before_unreadable_page);
-    const std::vector<Tensor> actual = run(load(path), c, before_unreadable_page);
+    const std::vector<Tensor> actual = run(load(path, options), c, before_unreadable_page);
     for (size_t i = 0; i < expected.size(); ++i)
-      EXPECT_TRUE(is_close(actual.at(i), expected[i], 0));
+      EXPECT_TRUE(agrees(actual.at(i), expected[i], true));
   }
   std::filesystem::remove(path);
 }

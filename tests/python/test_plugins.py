@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import whimbrel as wb
 from small_models import DEMO, ROOT
-from whimbrel import ops
+from whimbrel import ops, vision
 
 SAMPLE = ROOT / "examples" / "plugin"
 
@@ -35,11 +35,13 @@ def mixed(plugin):
     return {"plugins": [plugin], "backends": ["sample", "cpu"]}
 
 
-def variant(folder, old, new):
+def variant(folder, changes):
     source = (SAMPLE / "sample.c").read_text()
-    assert old in source
+    for old, new in changes.items():
+        assert old in source
+        source = source.replace(old, new)
     command = ["cc", "-shared", "-fPIC", "-I", ROOT / "include", "-xc", "-", "-o", folder / "v.so"]
-    subprocess.run(command, input=source.replace(old, new), text=True, check=True)
+    subprocess.run(command, input=source, text=True, check=True)
     return folder / "v.so"
 
 
@@ -159,6 +161,41 @@ def test_results_stay_on_the_device_and_feed_any_model(mixed):
     np.testing.assert_allclose(once.numpy(), plain.run({"x": x})["y"], atol=1e-4)
 
 
+def test_it_serves_as_an_executors_device(plugin):
+    steps = [vision.Normalize([0.1, 0.2, 0.3], [0.5, 0.6, 0.7])]
+    x = noise(3, 5, 7)
+    result = wb.Executor(steps, "sample", plugins=[plugin], keep_on_device=True)(x)
+    assert isinstance(result, wb.DeviceTensor)
+    np.testing.assert_allclose(result.numpy(), wb.Executor(steps)(x), atol=1e-5)
+
+
+def test_an_optimized_graph_keeps_its_groups_apart(mixed):
+    graph = chain(ops.MatMul)
+    graph.add_output("z", graph.add(ops.MatMul, graph.inputs[0], noise(6, 6, seed=9)))
+    assert_like_reference(wb.compile(wb.optimize(graph, **mixed), **mixed), graph)
+
+
+def test_a_plugin_may_work_on_the_hosts_memory_and_have_a_device_to_open(tmp_path, capfd):
+    changes = {
+        "((Memory*)place.memory)->cells": "(char*)place.memory",
+        "*handle = memory;": "*handle = cells, free(memory);",
+        "free(((Memory*)handle)->cells)": "",
+        ".allocate = allocate,": ".open = start,",
+        ".release_memory = release_memory,": ".close = stop,",
+        ".read = read_memory,": "",
+        ".write = write_memory,": "",
+        "/* Running */": """static int start(void** device, char* m) { *device = "shut"; return 0; }
+                            static void stop(void* device) { fputs(device, stderr); }""",
+    }
+    graph = chain(ops.MatMul, ops.Softmax, ops.Relu)
+    model = wb.compile(graph, plugins=[variant(tmp_path, changes)], backends=["sample", "cpu"])
+    assert [part.backend for part in model.placement()] == ["sample", "cpu", "sample"]
+    assert_like_reference(model, graph)
+    assert capfd.readouterr().err == ""
+    del model
+    assert capfd.readouterr().err == "shut"
+
+
 def test_a_plugin_is_loaded_only_where_it_is_named(plugin, monkeypatch):
     assert wb.available_backends([plugin]) == [*wb.available_backends(), "sample"]
     with pytest.raises(wb.Error, match='there is no back end "sample"'):
@@ -194,6 +231,6 @@ def test_a_plugin_is_loaded_only_where_it_is_named(plugin, monkeypatch):
     ],
 )
 def test_a_faulty_plugin_is_a_clear_error(tmp_path, old, new, message):
-    options = {"plugins": [variant(tmp_path, old, new)], "backends": ["sample"]}
+    options = {"plugins": [variant(tmp_path, {old: new})], "backends": ["sample"]}
     with pytest.raises(wb.Error, match=message):
         wb.compile(chain(ops.Relu), **options).run({"x": noise(1, 6)})

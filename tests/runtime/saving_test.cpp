@@ -1,5 +1,6 @@
 // What only C++ shows of saving. tests/python/test_saving.py has the rest.
 
+#include <fstream>
 #include <random>
 #include <thread>
 
@@ -7,7 +8,7 @@
 #include <unistd.h>
 
 #include "core/dim_steps.h"
-#include "core/pages.h"
+#include "core/file.h"
 #include "runtime/random_network.h"
 #include "support/tensors.h"
 #include "whimbrel/model.h"
@@ -67,6 +68,29 @@ TEST_F(Saving, ThreadsMayRunLoadAndSaveAtOnce) {
       EXPECT_TRUE(is_close(load(path).run({{"x", input}})[0], expected, 0));
     });
   }
+}
+
+TEST_F(Saving, WeightsFromAFileAreFreedAndOthersKeptUnlessThatIsDeclined) {
+  const Tensor numbers = random_tensor({40, 30}, 1);
+  std::ofstream(path).write(reinterpret_cast<const char*>(numbers.bytes().data()),
+                            std::ssize(numbers.bytes()));
+  const auto compiled = [&](std::shared_ptr<Buffer> buffer, bool savable) {
+    const std::weak_ptr<Buffer> watched = buffer;
+    Graph graph;
+    const Value x = graph.add_input("x", {DType::f32, {1, 40}});
+    const Value weights = graph.add_constant({DType::f32, numbers.shape(), std::move(buffer)}, "w");
+    graph.add_output("y", Builder(graph).add(MatMul{}, {x, weights}));
+    Model model = compile(std::move(graph), {.savable = savable});
+    return std::pair(model, watched.expired());
+  };
+  const auto in_memory = [&] { return numbers.clone().buffer(); };
+  EXPECT_FALSE(compiled(in_memory(), true).second);
+  EXPECT_TRUE(compiled(in_memory(), false).second);
+  const MappedFile file(path);
+  const auto [model, is_freed] = compiled(file.copy(file.bytes()), true);
+  EXPECT_TRUE(is_freed);
+  model.save(path);
+  EXPECT_TRUE(is_close(read(path).find("w").constant(), numbers, 0));
 }
 
 TEST_F(Saving, ACustomOperatorIsNeverTakenForABuiltInOne) {

@@ -38,6 +38,7 @@ TEST(ThreadPool, RunsEachPieceOnceAndNoThreadNumberTwiceAtATime) {
       --inside.at(thread);
     });
     ASSERT_EQ(visits, std::vector(visits.size(), 1));
+    if (round % 50 == 0) pool.pause();
     // Long enough for the helpers to fall asleep.
     if (round % 500 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }

@@ -41,7 +41,7 @@ std::vector<Nodes> connected_parts(const Nodes& run) {
 
 void replace_with_group(Graph& graph, const Nodes& nodes) {
   auto inner = std::make_shared<Graph>();
-  Group group{.graph = inner};
+  Group group{.serial = static_cast<int64_t>(nodes.front().id()), .graph = inner};
   std::set<size_t> members;
   for (const Node node : nodes) members.insert(node.id());
   std::map<size_t, Value> copies;  // by the value's id

@@ -11,7 +11,8 @@ namespace whimbrel::plugin {
 /// Connected nodes that a plug-in runs as one workload.
 struct Group {
   std::vector<std::string> ops{};  // as placements show them
-  WHIMBREL_OPERATOR(Group, ops)
+  int64_t serial = 0;  // keeps groups that differ only in their weights from being merged
+  WHIMBREL_OPERATOR(Group, ops, serial)
   /// Not an attribute, since the runtime would take it for control flow.
   std::shared_ptr<const Graph> graph{};
 
