@@ -60,7 +60,6 @@ bench-full: bench hub-models
 	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --models corpus --engines whimbrel,onnxruntime
 
 check-full: test lint hub-models
-check-full: test lint models
 	@scripts/setup.sh races
 	scripts/test_races.sh
 	$(BENCH_PYTHON) bench/export_models.py --folder $(MODELS)/torchscript --exporter torchscript

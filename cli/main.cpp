@@ -148,7 +148,6 @@ void add_compile_flags(CLI::App& command, Arguments& arguments) {
       ->type_name("FILE");
   command.add_option("--labels", arguments.labels, "The classes' names, one on each line")
       ->type_name("FILE");
-  add_pairs(command, "--dim", arguments.options.shapes, "NAME=SIZE", "Fixes an axis of the inputs");
   command.add_flag("--portable", arguments.portable,
                    "Leave out the weights packed for this machine");
   command.add_flag("--tune", arguments.options.tune,
