@@ -57,5 +57,6 @@ int bench(const Arguments& arguments);
 int profile(const Arguments& arguments);
 int compare(const Arguments& arguments);
 int compile_to_file(const Arguments& arguments);
+int devices(const Arguments& arguments);
 
 }  // namespace whimbrel::cli

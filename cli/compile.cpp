@@ -5,6 +5,7 @@
 #include "commands.h"
 #include "inputs.h"
 #include "print.h"
+#include "timing.h"
 #include "whimbrel/chain.h"
 
 namespace whimbrel::cli {
@@ -23,7 +24,10 @@ int compile_to_file(const Arguments& arguments) {
   // The file's own chain would otherwise be put before this one.
   if (arguments.pre) graph.metadata().erase(std::string(preprocess_key));
   if (arguments.labels) graph.metadata()["whimbrel.labels"] = read_file(*arguments.labels);
-  compile(std::move(graph), arguments.options).save(path, !arguments.portable);
+  const Model model = compile(std::move(graph), arguments.options);
+  // Kernels are measured when their shapes are first run.
+  if (arguments.options.tune) model.context().run(timing_inputs(arguments, model));
+  model.save(path, !arguments.portable);
 
   const uintmax_t bytes = fs::file_size(path);
   if (arguments.json) {

@@ -150,8 +150,12 @@ void add_compile_flags(CLI::App& command, Arguments& arguments) {
       ->type_name("FILE");
   command.add_flag("--portable", arguments.portable,
                    "Leave out the weights packed for this machine");
-  command.add_flag("--tune", arguments.options.tune,
-                   "Measure the device's kernels, and remember the best");
+  CLI::Option* tune = command.add_flag("--tune", arguments.options.tune,
+                                       "Measure the device's kernels, and remember the best");
+  command.add_option("FILE", arguments.files, "A picture to tune with")
+      ->type_name("")
+      ->expected(1)
+      ->needs(tune, "--pre");
 }
 
 int dispatch(int argc, char** argv) {
@@ -168,6 +172,8 @@ int dispatch(int argc, char** argv) {
                     arguments);
   add_compile_flags(add_command(app, "compile", "Save a model as a .whim file", arguments),
                     arguments);
+  app.add_subcommand("devices", "List what the back ends can run on")
+      ->add_flag("--json", arguments.json, "Print JSON");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -176,6 +182,7 @@ int dispatch(int argc, char** argv) {
   if (app.got_subcommand("run")) return run(arguments);
   if (app.got_subcommand("compile")) return compile_to_file(arguments);
   if (app.got_subcommand("inspect")) return inspect(arguments);
+  if (app.got_subcommand("devices")) return devices(arguments);
   if (app.got_subcommand("compare")) return compare(arguments);
   return app.got_subcommand("bench") ? bench(arguments) : profile(arguments);
 }

@@ -21,6 +21,7 @@ void bind_graph(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_executor(nb::module_& module);
 void bind_serving(nb::module_& module);
+void bind_opencl(nb::module_& module);
 
 /// Its values, nodes and edges share the graph, and so keep it alive.
 struct PyGraph {

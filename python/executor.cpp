@@ -122,12 +122,15 @@ void bind_executor(nb::module_& module) {
           [](Executor::Stream& self) { return dict_of(released([&] { return self.flush(); })); },
           "The results that are left at the end of the clip.");
   executor
-      .def(nb::new_([](nb::handle transforms, const std::string& device, int index, int threads) {
+      .def(nb::new_([](nb::handle transforms, const std::string& device, int index, int threads,
+                       bool keep_on_device) {
              Options options = Executor::options_for(device, index);
              options.threads = threads;
+             options.keep_on_device = keep_on_device;
              return Executor(to_transforms(transforms), std::move(options));
            }),
-           "transforms"_a, "device"_a = "cpu", "index"_a = 0, nb::kw_only(), "threads"_a = 0)
+           "transforms"_a, "device"_a = "cpu", "index"_a = 0, nb::kw_only(), "threads"_a = 0,
+           "keep_on_device"_a = false)
       .def("__call__", one, "input"_a)
       .def("one", one, "input"_a, "From one array, bytes or string to one array.")
       .def("row", row<const Executor&>, "From the values of one item to a dict of its results.")

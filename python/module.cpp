@@ -120,4 +120,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_model(module);
   bind_executor(module);
   bind_serving(module);
+  bind_opencl(module);
 }

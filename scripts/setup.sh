@@ -43,7 +43,7 @@ for part in "$@"; do
         libutf8proc-dev libwebp-dev libxxhash-dev nlohmann-json3-dev opencl-c-headers
       ;;
     develop)
-      system_packages ccache graphviz libgmock-dev libgtest-dev pocl-opencl-icd
+      system_packages ccache graphviz libgmock-dev libgtest-dev ocl-icd-libopencl1 pocl-opencl-icd
       environment .venv scripts/requirements.txt
       ;;
     emulate) [[ $(uname -m) != x86_64 ]] || system_packages qemu-user g++-aarch64-linux-gnu ;;

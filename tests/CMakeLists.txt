@@ -6,7 +6,11 @@ target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC whimbrel_static GTest::gmock GTest::gtest_main)
 
 # Each folder of *_test.cpp files is one program, such as ops_test.
-foreach(folder core ops passes runtime kernels)
+set(folders core ops passes runtime kernels)
+if(WHIMBREL_OPENCL)
+  list(APPEND folders opencl)
+endif()
+foreach(folder ${folders})
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(NOT sources)
     continue()

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 #include <set>
 
@@ -13,6 +14,8 @@
 #include "support/tensors.h"
 #include "whimbrel/model.h"
 #include "whimbrel/operators.h"
+#include "whimbrel/ops/math.h"
+#include "whimbrel/ops/spatial.h"
 #include "whimbrel/read.h"
 
 namespace whimbrel::test {
@@ -30,6 +33,7 @@ struct Variant {
   bool constants = false;  // for the inputs after the first
   Symbolic symbolic = Symbolic::no_axis;
   int threads = 1;
+  std::string precision = "f32";
 };
 
 std::vector<Variant> variants() {
@@ -97,8 +101,12 @@ Graph graph_of(const Case& c, const Variant& variant) {
   return graph;
 }
 
-Model model_of(const Case& c, const std::string& backend, const Variant& variant) {
-  return compile(graph_of(c, variant), {.backends = {backend}, .threads = variant.threads});
+using Names = std::vector<std::string>;
+
+Model model_of(const Case& c, const Names& backends, const Variant& variant) {
+  return compile(
+      graph_of(c, variant),
+      {.backends = backends, .threads = variant.threads, .precision = variant.precision});
 }
 
 // The tensors of all outputs, in order.
@@ -122,7 +130,7 @@ std::vector<Tensor> run(const Model& model, const Case& c, Guard guard) {
 }
 
 std::vector<Tensor> expected_of(const Case& c) {
-  if (!c.op.has_reference_kernel()) return run(model_of(c, "reference", {}), c, among_nans);
+  if (!c.op.has_reference_kernel()) return run(model_of(c, {"reference"}, {}), c, among_nans);
   std::vector<Tensor> inputs;
   inputs.reserve(c.inputs.size());
   for (const Datum& input : c.inputs) inputs.push_back(input.empty() ? Tensor() : input.tensor());
@@ -149,15 +157,17 @@ testing::AssertionResult agrees(const Tensor& actual, const Tensor& expected, bo
 }
 
 // What went wrong, or nothing.
-std::string fault_of(const Case& c, const std::vector<Tensor>& expected, const std::string& backend,
+std::string fault_of(const Case& c, const std::vector<Tensor>& expected, const Names& backends,
                      const Variant& variant) {
   try {
-    const Model model = model_of(c, backend, variant);
+    const Model model = model_of(c, backends, variant);
     for (const Guard guard : {before_unreadable_page, among_nans}) {
       const std::vector<Tensor> actual = run(model, c, guard);
       if (actual.size() != expected.size()) return "a wrong number of outputs";
       for (size_t i = 0; i < expected.size(); ++i) {
-        const testing::AssertionResult result = agrees(actual[i], expected[i], c.by_element);
+        const testing::AssertionResult result = variant.precision == "f16"
+                                                    ? is_close(actual[i], expected[i], 3e-3)
+                                                    : agrees(actual[i], expected[i], c.by_element);
         if (!result) return result.message();
       }
     }
@@ -174,6 +184,15 @@ Cases cases_of(const Topic& topic) {
   return cases;
 }
 
+std::vector<Topic> all_topics() {
+  std::vector<Topic> all;
+  for (const std::vector<Topic>& topics : {kernel_topics(), integer_topics(), layer_topics(),
+                                           tensor_topics(), transform_topics(), general_topics()}) {
+    all.insert(all.end(), topics.begin(), topics.end());
+  }
+  return all;
+}
+
 class Table : public testing::TestWithParam<Topic> {};
 
 TEST_P(Table, MatchesReference) {
@@ -186,7 +205,7 @@ TEST_P(Table, MatchesReference) {
     for (const std::string& backend : backends) {
       for (const Variant& variant : variants()) {
         if (variant.constants && c.inputs.size() == 1) continue;
-        const std::string fault = fault_of(c, expected, backend, variant);
+        const std::string fault = fault_of(c, expected, {backend}, variant);
         if (fault.empty()) continue;
         ADD_FAILURE() << backend << ", " << to_string(variant) << ": " << fault;
         break;
@@ -226,13 +245,67 @@ INSTANTIATE_TEST_SUITE_P(Tensors, Table, testing::ValuesIn(tensor_topics()), nam
 INSTANTIATE_TEST_SUITE_P(Transforms, Table, testing::ValuesIn(transform_topics()), name_of);
 INSTANTIATE_TEST_SUITE_P(General, Table, testing::ValuesIn(general_topics()), name_of);
 
+#ifdef WHIMBREL_OPENCL
+bool is_among(const Op& op, const Names& names) { return std::ranges::count(names, op.name()) > 0; }
+
+// As docs/gpu.md lists them.
+bool runs_on_opencl_alone(const Op& op) {
+  if (const auto* it = op.as<Interpolate>()) return it->coordinates != Coordinates::region;
+  return op.is_elementwise() || op.traits().view || op.traits().moved_inputs.bits != 0 ||
+         is_among(
+             op,
+             {"ArgExtreme",   "Attention",       "BatchNorm",   "Conv",          "ConvTranspose",
+              "Dequantize",   "DynamicQuantize", "FromYuv",     "GaussianBlur",  "Reframe",
+              "Rotate",       "WarpPerspective", "IntegerConv", "IntegerMatMul", "LayerNorm",
+              "Lookup",       "MatMul",          "Pad",         "Pool",          "Quantize",
+              "QuantizedAdd", "Range",           "Reduce",      "Requantize",    "Softmax",
+              "WithEpilogue"});
+}
+
+void check_on_opencl(const Case& c, const Variant& variant) {
+  const Names backends = runs_on_opencl_alone(c.op) ? Names{"opencl"} : Names{"opencl", "cpu"};
+  EXPECT_EQ(fault_of(c, expected_of(c), backends, variant), "")
+      << to_string(c) << ", " << to_string(variant) << ", " << variant.precision;
+}
+
+// Rounding the factors is the user's choice. What is left is the back end's own error.
+Case with_f16_factors(Case c) {
+  for (Datum& factor : std::span(c.inputs).first(2)) {
+    if (factor.tensor().dtype() != DType::f32) continue;
+    factor = evaluate(Cast{DType::f32}, evaluate(Cast{DType::f16}, {factor.tensor()}))[0];
+  }
+  return c;
+}
+
+class OpenClTable : public testing::TestWithParam<Topic> {};
+
+// Most cases need a program of their own, which takes PoCL a second. So only a sample runs, unless
+// WHIMBREL_EVERY_CASE is set.
+TEST_P(OpenClTable, MatchesReference) {
+  const Cases cases = cases_of(GetParam());
+  const bool is_sample = std::getenv("WHIMBREL_EVERY_CASE") == nullptr;
+  const size_t step = is_sample ? std::max<size_t>(cases.size() / 8, 61) : 1;
+  for (size_t i = is_sample ? std::min(cases.size(), step) / 2 : 0; i < cases.size(); i += step) {
+    const Case& c = cases[i];
+    check_on_opencl(c, {true, Symbolic::first_axis});
+    if (is_sample) continue;
+    check_on_opencl(c, {});
+    check_on_opencl(c, {false, Symbolic::every_axis});
+    if (is_among(c.op, {"Attention", "Conv", "ConvTranspose", "MatMul", "WithEpilogue"})) {
+      check_on_opencl(with_f16_factors(c), {.constants = true, .precision = "f16"});
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(All, OpenClTable, testing::ValuesIn(all_topics()), [](const auto& info) {
+  return name_of(info) + std::to_string(info.index);
+});
+#endif
+
 TEST(TableOfCases, CoversEveryOperator) {
   std::set<std::string_view> covered;
-  for (const std::vector<Topic>& topics : {kernel_topics(), integer_topics(), layer_topics(),
-                                           tensor_topics(), transform_topics(), general_topics()}) {
-    for (const Topic& topic : topics) {
-      for (const Case& c : cases_of(topic)) covered.insert(c.op.name());
-    }
+  for (const Topic& topic : all_topics()) {
+    for (const Case& c : cases_of(topic)) covered.insert(c.op.name());
   }
   for (const Op& op : operators()) EXPECT_TRUE(covered.contains(op.name())) << op.name();
 }

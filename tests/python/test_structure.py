@@ -12,7 +12,7 @@ PUBLIC = {
     "graph": "expression field graph op op_holder specialize validate value",
     "ops": "compose operators quantized",
     "formats": "chain npy read save",
-    "backends": "plugin",
+    "backends": "opencl plugin",
     "runtime": "model whimbrel",
 }
 

@@ -1,0 +1,10 @@
+# Embeds the OpenCL kernels in the library, as pairs of a name and a text.
+file(GLOB kernel_files CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/backends/opencl/kernels/*.cl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_files})
+set(kernel_texts "")
+foreach(file ${kernel_files})
+  cmake_path(GET file STEM name)
+  file(READ ${file} text)
+  string(APPEND kernel_texts "{\"${name}\", R\"cl(${text})cl\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT opencl_kernels.inc CONTENT "@kernel_texts@" @ONLY)

@@ -1,0 +1,226 @@
+// Devices, their memory, the caller's own context, and the disk cache.
+
+#include "backends/opencl/device.h"
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include <gmock/gmock.h>
+
+#include "backends/opencl/disk_cache.h"
+#include "support/tensors.h"
+#include "whimbrel/model.h"
+#include "whimbrel/ops/activation.h"
+#include "whimbrel/ops/indexing.h"
+#include "whimbrel/ops/shape.h"
+
+namespace whimbrel::test {
+namespace {
+
+using opencl::cl;
+using testing::HasSubstr;
+
+Graph dense_layer() {
+  Graph graph;
+  Builder b(graph);
+  const Value x = graph.add_input("x", {DType::f32, {Dim::symbol("n"), 24}});
+  graph.add_output("y",
+                   b.add(Relu{}, {b.add(MatMul{}, {x, b.constant(random_tensor({24, 24}, 1))})}));
+  return graph;
+}
+
+Tensor expected_for(const Tensor& x) {
+  return compile(dense_layer(), {.backends = {"reference"}}).run({{"x", x}})[0];
+}
+
+bool is_on_device(const Tensor& tensor) { return tensor.buffer()->host() == nullptr; }
+
+TEST(OpenCl, NamesItsDevices) {
+  const std::vector<opencl::DeviceInfo> devices = opencl::devices();
+  ASSERT_FALSE(devices.empty()) << opencl::advice();
+  EXPECT_EQ(devices[0].backend, "opencl:0");
+  EXPECT_TRUE(std::ranges::is_partitioned(devices, &opencl::DeviceInfo::is_gpu));
+  EXPECT_THAT(error_of([] { compile(dense_layer(), {.backends = {"opencl:99"}}); }),
+              HasSubstr("no OpenCL device \"opencl:99\"; there are opencl:0 (" + devices[0].name));
+}
+
+TEST(OpenCl, SharesAModelWithTheCpu) {
+  Graph graph = dense_layer();
+  Builder b(graph);
+  graph.add_output("top",
+                   b.add_node(TopK{}, {graph.outputs()[0].value, b.integers({3})}).output(0));
+  EXPECT_THAT(error_of([&] { compile(graph, {.backends = {"opencl"}}); }), HasSubstr("(TopK)"));
+
+  const Model model = compile(graph, {.backends = {"opencl", "cpu"}});
+  std::vector<std::string> steps;
+  for (const Placement& step : model.placement()) steps.push_back(step.op + "@" + step.backend);
+  EXPECT_THAT(steps, testing::IsSupersetOf({"MatMul@opencl", "TopK@cpu"}));
+  const Tensor x = random_tensor({5, 24}, 2);
+  EXPECT_TRUE(is_close(model.run({{"x", x}})["top"], compile(graph).run({{"x", x}})["top"]));
+}
+
+TEST(OpenCl, KeepsResultsOnTheDeviceForAnotherModel) {
+  const Model first = compile(dense_layer(), {.backends = {"opencl"}, .keep_on_device = true});
+  const Model second = compile(dense_layer(), {.backends = {"opencl:0"}});
+  const Tensor x = random_tensor({5, 24}, 2);
+  const Tensor hidden = first.run({{"x", opencl::to_device(x)}})[0];
+  EXPECT_TRUE(is_on_device(hidden));
+  EXPECT_TRUE(is_close(second.run({{"x", hidden}})[0], expected_for(expected_for(x))));
+}
+
+TEST(OpenCl, StagesMoreThanItsPinnedMemoryHolds) {
+  const Tensor x = random_tensor({2'500'003}, 1);
+  const Model model = compile_workload(Neg{}, {{Type::of(x)}}, {.backends = {"opencl"}});
+  EXPECT_TRUE(is_close(model.run({{"input0", x}})[0], evaluate(Neg{}, {x})[0], 0));
+}
+
+TEST(OpenCl, RunsInTheCallersContextOnTheCallersBuffers) {
+  cl_device_id device = opencl::open_device("opencl")->id();
+  const auto context =
+      opencl::create("", cl().CreateContext, nullptr, 1, &device, nullptr, nullptr);
+  Tensor x = random_tensor({2, 2, 24}, 2);
+  const auto memory = opencl::create("", cl().CreateBuffer, context.get(), CL_MEM_COPY_HOST_PTR,
+                                     x.byte_size(), x.bytes().data());
+
+  const opencl::SharedContext shared(context.get(), device);
+  const Tensor in = shared.wrap(memory.get(), DType::f32, {2, 24});
+  const Tensor out = shared.wrap(memory.get(), DType::f32, {2, 24}, in.byte_size());
+  Context run = compile(dense_layer(), {.backends = {shared.backend()}}).context();
+  run.bind({in}, {out});
+  run.execute();
+  EXPECT_EQ(opencl::memory_of(out), memory.get());
+  EXPECT_TRUE(is_close(out.clone(), expected_for(in.clone())));
+
+  EXPECT_THAT(error_of([&] { shared.wrap(memory.get(), DType::f32, {4}, 4); }),
+              HasSubstr("multiple of 64"));
+  EXPECT_NE(error_of([&] { shared.wrap(memory.get(), DType::f32, {1000}); }), "no error");
+  EXPECT_THAT(
+      error_of([&] { shared.wrap(opencl::memory_of(opencl::to_device(x)), DType::f32, {4}); }),
+      HasSubstr("does not belong"));
+}
+
+TEST(OpenCl, FreesItsMemory) {
+  const size_t before = opencl::allocated_bytes();
+  {
+    const Model model = compile(dense_layer(), {.backends = {"opencl"}});
+    const size_t weights = opencl::allocated_bytes();
+    model.run({{"x", random_tensor({5, 24}, 2)}});
+    EXPECT_GT(opencl::allocated_bytes(), weights);
+    model.trim();
+    EXPECT_EQ(opencl::allocated_bytes(), weights);
+  }
+  EXPECT_EQ(opencl::allocated_bytes(), before);
+}
+
+TEST(OpenCl, SurvivesAFailedBuildAndExhaustedMemory) {
+  const auto device = opencl::open_device("opencl");
+  EXPECT_THAT(error_of([&] { device->allocate(device->limits.largest_buffer + 1); }),
+              HasSubstr("out of memory"));
+  EXPECT_THAT(error_of([&] { device->build("kernel void f() { missing(); }", "-Werror", "f"); }),
+              testing::AllOf(HasSubstr("refused a kernel"), HasSubstr("missing")));
+  const Tensor x = random_tensor({5, 24}, 2);
+  EXPECT_TRUE(is_close(compile(dense_layer(), {.backends = {"opencl"}}).run({{"x", x}})[0],
+                       expected_for(x)));
+}
+
+TEST(OpenCl, ReportsAnIndexOutOfRangeAndGoesOn) {
+  const Tensor data = random_tensor({5, 4}, 1);
+  Context context = compile_workload(Gather{}, {Descriptor::of(data), {{DType::i64, {2}}}},
+                                     {.backends = {"opencl"}})
+                        .context();
+  const Tensor good = Tensor::of<int64_t>({-5, 4});
+  for (const int64_t bad : {int64_t{5}, int64_t{-6}, int64_t{1} << 32}) {
+    EXPECT_THAT(error_of([&] { context.run({{"input1", Tensor::of<int64_t>({0, bad})}}); }),
+                HasSubstr("index " + std::to_string(bad) + " is out of range for an extent of 5"));
+    EXPECT_TRUE(is_close(context.run({{"input1", good}})[0], evaluate(Gather{}, {data, good})[0]));
+  }
+}
+
+TEST(OpenCl, ServesSeveralThreads) {
+  const Model model = compile(dense_layer(), {.backends = {"opencl"}});
+  std::vector<std::jthread> threads;
+  for (uint32_t seed = 0; seed < 3; ++seed) {
+    threads.emplace_back([&, x = random_tensor({5, 24}, seed)] {
+      const Tensor expected = expected_for(x);
+      for (int run = 0; run < 20; ++run) EXPECT_TRUE(is_close(model.run({{"x", x}})[0], expected));
+    });
+  }
+}
+
+TEST(OpenCl, ProfilesItsKernels) {
+  const std::array inputs{NamedInput{"x", random_tensor({5, 24}, 2)}};
+  const std::vector<Timing> timings =
+      compile(dense_layer(), {.backends = {"opencl"}}).context().profile(inputs);
+  const auto product =
+      std::ranges::find(timings, "product", [](const Timing& it) { return it.placement.kernel; });
+  ASSERT_NE(product, timings.end());
+  EXPECT_GT(product->seconds, 0);
+}
+
+class OpenClCache : public testing::Test {
+ protected:
+  OpenClCache() {
+    if (const char* folder = std::getenv("WHIMBREL_CACHE")) earlier_ = folder;
+    setenv("WHIMBREL_CACHE", mkdtemp(folder_.data()), 1);
+  }
+  ~OpenClCache() override {
+    setenv("WHIMBREL_CACHE", earlier_.c_str(), 1);
+    std::filesystem::remove_all(folder_);
+  }
+
+  std::vector<std::filesystem::path> files() const {
+    return {std::filesystem::directory_iterator(folder_ + "/opencl"), {}};
+  }
+
+  static bool runs_right(bool tune = false) {
+    const Tensor x = random_tensor({5, 24}, 2);
+    const Model model = compile(dense_layer(), {.backends = {"opencl"}, .tune = tune});
+    return is_close(model.run({{"x", x}})[0], expected_for(x));
+  }
+
+ private:
+  std::string folder_ = testing::TempDir() + "whimbrel-XXXXXX";
+  std::string earlier_;
+};
+
+TEST_F(OpenClCache, KeepsAProgramAndBuildsADamagedOneAgain) {
+  ASSERT_TRUE(runs_right());
+  ASSERT_EQ(files().size(), 1U);
+  const std::filesystem::path file = files()[0];
+  const auto written = last_write_time(file);
+  const size_t size = file_size(file);
+  EXPECT_TRUE(runs_right());
+  EXPECT_EQ(last_write_time(file), written);
+
+  resize_file(file, size / 2);
+  EXPECT_TRUE(runs_right());
+  EXPECT_GT(file_size(file), size / 2);
+}
+
+TEST_F(OpenClCache, NoticesOneWrongByte) {
+  opencl::store_cached("key", "contents");
+  EXPECT_EQ(opencl::load_cached("key"), "contents");
+  EXPECT_EQ(opencl::load_cached("other key"), std::nullopt);
+  std::fstream(files().at(0)).seekp(-1, std::ios::end).put('x');
+  EXPECT_EQ(opencl::load_cached("key"), std::nullopt);
+}
+
+TEST_F(OpenClCache, IsNotNeeded) {
+  setenv("WHIMBREL_CACHE", "/dev/null/cache", 1);
+  EXPECT_TRUE(runs_right());
+}
+
+TEST_F(OpenClCache, KeepsTheTileThatTuningFinds) {
+  EXPECT_TRUE(runs_right(true));
+  const size_t count = files().size();
+  EXPECT_GT(count, 2U);
+  EXPECT_EQ(std::ranges::count_if(files(), [](const auto& file) { return file_size(file) < 100; }),
+            1);
+  EXPECT_TRUE(runs_right());
+  EXPECT_EQ(files().size(), count);
+}
+
+}  // namespace
+}  // namespace whimbrel::test
