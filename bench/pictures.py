@@ -99,15 +99,15 @@ def check(a: Pipeline, b: Pipeline, item: Any, levels: int = 1) -> None:
         raise SystemExit(f"two pipelines are {found:.1f} grey levels apart")
 
 
-def milliseconds(pipelines: list[Pipeline], item: Any) -> list[float]:
-    """The median over the rounds of each one's best time in a round."""
+def milliseconds(pipelines: list[Pipeline], items: list[Any]) -> list[float]:
+    """The median over the rounds of each one's best time in a round, taking the items in turn."""
     rounds: list[list[float]] = [[] for _ in pipelines]
     for _ in range(ROUNDS):
         for pipeline, bests in zip(pipelines, rounds, strict=True):
             times: list[float] = []
             while sum(times) < SECONDS_PER_TURN or len(times) < 2:
                 start = time.perf_counter()
-                pipeline(item)
+                pipeline(items[len(times) % len(items)])
                 times.append(time.perf_counter() - start)
             bests.append(1000 * min(times))
     return [statistics.median(bests) for bests in rounds]
@@ -131,7 +131,7 @@ def time_files(images: Path) -> None:
     for name in PHOTOS:
         file = bytearray((images / name).read_bytes())
         check(exact, pillow_file, file)
-        pil, tv, own, quick = milliseconds([pillow_file, torchvision_file, exact, scaled], file)
+        pil, tv, own, quick = milliseconds([pillow_file, torchvision_file, exact, scaled], [file])
         with Image.open(images / name) as picture:
             kind = ", progressive" if picture.info.get("progressive") else ""
             title = f"`{Path(name).name}`, {picture.width}x{picture.height}{kind}"
@@ -150,14 +150,14 @@ def time_frames(images: Path) -> None:
     )
     smooth, plain = ours(), ours(convention="opencv")
     from_nv12 = ours(vision.FromYuv(), convention="opencv")
-    photo = Image.open(images / "jpeg/flower_420.jpg")
+    photos = [Image.open(images / name) for name in PHOTOS]
     for height, width in FRAMES:
-        frame = np.array(photo.resize((width, height)))
-        nv12 = to_nv12(frame)
-        check(smooth, torchvision_frame, frame)
-        check(plain, opencv_frame, frame)
-        check(from_nv12, opencv_nv12, nv12, levels=2)  # one for each of two steps
-        times = milliseconds([torchvision_frame, smooth, opencv_frame, plain], frame)
+        frames = [np.array(photo.resize((width, height))) for photo in photos]
+        nv12 = [to_nv12(frame) for frame in frames]
+        check(smooth, torchvision_frame, frames[0])
+        check(plain, opencv_frame, frames[0])
+        check(from_nv12, opencv_nv12, nv12[0], levels=2)  # one for each of two steps
+        times = milliseconds([torchvision_frame, smooth, opencv_frame, plain], frames)
         times += milliseconds([opencv_nv12, from_nv12], nv12)
         cells: list[str | float] = []
         for peer, own in zip(times[::2], times[1::2], strict=True):

@@ -71,6 +71,9 @@ HWY_INLINE void filter_band(const FilterAcross job) {
   for (int64_t x = 0; x < job.count; x += 2) {
     const int64_t next = least(x + 1, job.count - 1);
     WHIMBREL_UNROLL
+    for (const uint8_t* row : job.next)
+      __builtin_prefetch(row + (job.first[x] - origin) * channels, 0, 2);
+    WHIMBREL_UNROLL
     for (int vector = 0; vector < vectors; ++vector) {
       const Shorts both = pack_blocks(pixel(x, vector), pixel(next, vector));
       store_blocks(pick(bytes, hn::Min(hn::Max(both, lowest), highest), close_up),

@@ -14,7 +14,8 @@ inline constexpr int64_t picture_slack = 128;
 struct FilterAcross {
   static constexpr int band = 4;
 
-  const uint8_t* in[band];  // each at the pixel `first[0]`
+  const uint8_t* in[band];    // each at the pixel `first[0]`
+  const uint8_t* next[band];  // the same for the next band, which is fetched meanwhile
   int16_t* out[band];
   const int32_t* first;
   const int16_t* weights;

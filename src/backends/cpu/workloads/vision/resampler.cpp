@@ -1,6 +1,7 @@
 #include "backends/cpu/workloads/vision/resampler.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 
@@ -52,10 +53,14 @@ const uint8_t* Lines::get(const PictureKernels& kernels, int64_t row, int64_t co
     convert_yuv(kernels, *frame, bytes, row, column - odd, count + odd, buffer);
     return buffer + odd * channels;
   }
-  const std::span rest = bytes.subspan(row * stride + column * channels);
+  const std::span rest = bytes.subspan(place(row, column) - bytes.data());
   if (count * channels + picture_slack <= std::ssize(rest)) return rest.data();
   std::memcpy(buffer, rest.data(), count * channels);
   return buffer;
+}
+
+const uint8_t* Lines::place(int64_t row, int64_t column) const {
+  return &bytes[frame != nullptr ? frame->y.at(row, column) : row * stride + column * channels];
 }
 
 Resampler::Passes::Passes(const Taps& across, const Taps& down, int64_t channels)
@@ -108,6 +113,7 @@ void Resampler::filter(const Lines& input, vision::Size origin, const vision::Ta
   auto* buffers = reinterpret_cast<uint8_t*>(work);
   auto* ring = reinterpret_cast<int16_t*>(work + band * passes_.line_bytes);
   FilterAcross first_pass{.in = {},
+                          .next = {},
                           .out = {},
                           .first = across.first.data(),
                           .weights = across.weights.data(),
@@ -127,16 +133,20 @@ void Resampler::filter(const Lines& input, vision::Size origin, const vision::Ta
                          .out = nullptr,
                          .length = output.width * channels_};
 
+  const int64_t column = across.first[0] - origin.width;
   NeededRows needed(down, rows);
+  std::array<int64_t, band> coming{};
+  for (int64_t& row : coming) row = needed.next() - origin.height;
   for (int64_t y = rows.begin, made = 0; y < rows.end; ++y) {
     if (y > rows.begin) {
       second_pass.start += std::min<int64_t>(down.first[y] - down.first[y - 1], down.length);
     }
     while (made < second_pass.start + down.length) {
       for (int i = 0; i < band; ++i, ++made) {
-        first_pass.in[i] =
-            input.get(kernels_, needed.next() - origin.height, across.first[0] - origin.width,
-                      reach_of(across), buffers + i * passes_.line_bytes);
+        first_pass.in[i] = input.get(kernels_, coming[i], column, reach_of(across),
+                                     buffers + i * passes_.line_bytes);
+        coming[i] = needed.next() - origin.height;
+        first_pass.next[i] = input.place(coming[i], column);
         first_pass.out[i] = ring + (made & second_pass.mask) * passes_.ring_pitch;
       }
       kernels_.filter_across(first_pass);

@@ -18,6 +18,9 @@ struct Lines {
   const uint8_t* get(const PictureKernels& kernels, int64_t row, int64_t column, int64_t count,
                      uint8_t* buffer) const;
 
+  /// Where a pixel lies; for a YUV frame, its Y.
+  const uint8_t* place(int64_t row, int64_t column) const;
+
   std::span<const uint8_t> bytes;
   int64_t channels = 3;
   int64_t stride = 0;
