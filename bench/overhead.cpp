@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <vector>
 
+#include "whimbrel/executor.h"
 #include "whimbrel/model.h"
 #include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/nn.h"
@@ -55,6 +56,8 @@ int main() {
   time_call("Model::run", [&] { model.run({{"input0", x}}); });
   time_call("Context::run", [&] { context.run({{"input0", x}}); });
   time_call("Context::execute", [&] { context.execute(); });
+  const wb::Executor executor(wb::Relu{});
+  time_call("Executor::one", [&] { executor(x); });
 
   const auto time_compile = [](int nodes) {
     const double seconds = median_seconds(3, 1, [&] { wb::compile(long_graph(nodes)); });

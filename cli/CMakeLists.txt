@@ -1,9 +1,11 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_path(STB_INCLUDE_DIR stb_easy_font.h PATH_SUFFIXES stb REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(whimbrel_cli ${sources})
+target_include_directories(whimbrel_cli SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_link_libraries(whimbrel_cli PRIVATE
   whimbrel CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 # The work is the library's; optimising the parsers further only slows the build.

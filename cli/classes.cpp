@@ -8,7 +8,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "inputs.h"
 #include "print.h"
 
 namespace whimbrel::cli {
@@ -51,8 +50,8 @@ std::vector<double> probabilities(std::vector<double> scores) {
 
 }  // namespace
 
-Labels::Labels(std::string file, int offset) : file_(std::move(file)), offset_(offset) {
-  const std::string text = read_file(file_);
+Labels::Labels(std::string file, const std::string& text, int offset)
+    : file_(std::move(file)), offset_(offset) {
   if (!is_utf8_text(text)) fail("{}: the labels are not UTF-8 text; save them as UTF-8", file_);
   lines_ = lines_of(text);
   if (lines_.empty()) fail("{}: the file has no labels", file_);
@@ -79,14 +78,15 @@ int64_t class_count(const Tensor& scores) {
   return count > 1 ? count : 0;
 }
 
-std::vector<std::vector<RankedClass>> rank_classes(const Tensor& scores, int64_t top) {
+std::vector<std::vector<RankedClass>> rank_classes(const Tensor& scores, int64_t top,
+                                                   bool are_probabilities) {
   const int64_t count = class_count(scores);
   std::vector<std::vector<RankedClass>> batch;
   for (int64_t start = 0; start < scores.size(); start += count) {
     std::vector<double> row(count);
     for (int64_t i = 0; i < count; ++i) row[i] = scores.number_at(start + i);
     std::vector<RankedClass>& ranked = batch.emplace_back();
-    for (const double probability : probabilities(std::move(row))) {
+    for (const double probability : are_probabilities ? row : probabilities(row)) {
       ranked.push_back({std::ssize(ranked), probability});
     }
     std::ranges::stable_sort(ranked, std::greater(), &RankedClass::probability);

@@ -17,7 +17,9 @@ class Labels {
   Labels() = default;
   /// Class 0 is on the line `offset`, counted from 0. It is negative if the first classes have
   /// none.
-  Labels(std::string file, int offset);
+  Labels(std::string file, const std::string& text, int offset);
+
+  bool empty() const { return lines_.empty(); }
 
   /// An error unless the file ends with the last of these classes.
   void check(int64_t classes) const;
@@ -37,7 +39,9 @@ struct RankedClass {
 /// The number of classes, if these are float scores [classes] or [batch,classes,1...]; otherwise 0.
 int64_t class_count(const Tensor& scores);
 
-/// The `top` likeliest classes of each item of the batch.
-std::vector<std::vector<RankedClass>> rank_classes(const Tensor& scores, int64_t top);
+/// The `top` likeliest classes of each item of the batch. Scores go through a softmax, unless they
+/// are known to be probabilities or add up to 1.
+std::vector<std::vector<RankedClass>> rank_classes(const Tensor& scores, int64_t top,
+                                                   bool are_probabilities);
 
 }  // namespace whimbrel::cli

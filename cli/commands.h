@@ -17,6 +17,7 @@ inline constexpr int exit_usage = 2;
 /// The flags of all subcommands.
 struct Arguments {
   std::string model;
+  std::string signature;
   Options options;
   std::optional<std::string> pre;
   bool json = false;
@@ -29,6 +30,12 @@ struct Arguments {
   std::vector<std::string> files;
   std::map<std::string, std::string> inputs;  ///< The file for each name.
 
+  std::vector<std::string> texts;
+  bool json_lines = false;  ///< For a folder.
+
+  std::optional<std::string> post;
+  std::vector<std::string> from;
+  std::optional<double> threshold;
   std::optional<std::string> labels;
   int label_offset = 0;
   std::optional<int> top;
@@ -52,6 +59,7 @@ struct Arguments {
 
 // Each gives the exit status.
 int run(const Arguments& arguments);
+int transform(const Arguments& arguments);
 int inspect(const Arguments& arguments);
 int bench(const Arguments& arguments);
 int profile(const Arguments& arguments);

@@ -9,7 +9,7 @@
 
 namespace whimbrel::cli {
 
-/// The model, with transforms before each input that is given a picture.
+/// The model, with transforms before each input that is given a picture, a sound or a text.
 Graph read_graph(const Arguments& arguments);
 
 /// The inputs that -i gives.

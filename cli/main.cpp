@@ -13,6 +13,10 @@
 namespace whimbrel::cli {
 namespace {
 
+constexpr const char* spec_help =
+    "A preset such as imagenet, a preprocessor_config.json, a tokenizer.json, or a chain: "
+    "\"decode | resize 256 | center_crop 224 | to_tensor\"";
+
 // A flag that is given once for each NAME=VALUE.
 template <class T>
 void add_pairs(CLI::App& command, const std::string& flag, std::map<std::string, T>& pairs,
@@ -31,7 +35,9 @@ void add_pairs(CLI::App& command, const std::string& flag, std::map<std::string,
   command.add_option(flag)->description(help)->type_name(form)->take_all()->each(store);
 }
 
+// What is wrong with a file that a chain names is a failure, not wrong usage.
 std::string check_chain(const std::string& spec) {
+  if (spec.find(".json") != spec.npos || spec.find(".txt") != spec.npos) return {};
   try {
     parse_chain(spec);
     return {};
@@ -54,6 +60,17 @@ void add_precision(CLI::App& command, const std::string& flag, std::string& prec
   command.add_option(flag, precision, "Default: f32")->check(CLI::IsMember({"f32", "bf16", "f16"}));
 }
 
+void add_engine_flags(CLI::App& command, Arguments& arguments) {
+  Options& options = arguments.options;
+  add_list(command, "--backend", options.backends, "In order of preference (default: cpu)");
+  command.add_option("--plugin", options.plugins, "A library with one more back end")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  command.add_option("--threads", options.threads, "Default: as many as the process may use")
+      ->check(at_least(0));
+  command.add_flag("--json", arguments.json, "Print JSON");
+}
+
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help,
                       Arguments& arguments) {
   CLI::App& command = *app.add_subcommand(name, help);
@@ -61,42 +78,61 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   command.add_option("MODEL", arguments.model, "An ONNX, TFLite or .whim file")
       ->required()
       ->type_name("");
-  command
-      .add_option("--pre", arguments.pre,
-                  "The preset imagenet, or a chain: \"decode | resize 256 | center_crop 224 | "
-                  "to_tensor\"")
-      ->type_name("SPEC")
-      ->check(check_chain);
+  command.add_option("--pre", arguments.pre, spec_help)->type_name("SPEC")->check(check_chain);
+  command.add_option("--signature", arguments.signature, "An entry point of a TFLite model")
+      ->type_name("NAME");
   add_pairs(command, "--shape", arguments.shapes, "NAME=SIZE",
             "Pin a symbol in the inputs' shapes");
   add_pairs(command, "--constant", arguments.constants, "NAME=VALUE",
             "Fix an input to a number or an .npy file");
   add_pairs(command, "--state", arguments.state, "INPUT=OUTPUT",
             "Feed an input from an output of the run before");
-  add_list(command, "--backend", options.backends, "In order of preference (default: cpu)");
-  command.add_option("--plugin", options.plugins, "A library with one more back end")
-      ->type_name("FILE")
-      ->allow_extra_args(false);
-  command.add_option("--threads", options.threads, "Default: as many as the process may use")
-      ->check(at_least(0));
+  add_engine_flags(command, arguments);
   add_precision(command, "--precision", options.precision);
   add_list(command, "--disable-pass", options.disabled_passes, "Rewrites to leave out");
   command.add_option("--tensor", options.extra_outputs, "A value or node to add to the outputs")
       ->type_name("NAME")
       ->allow_extra_args(false);
-  command.add_flag("--json", arguments.json, "Print JSON");
   return command;
 }
 
 CLI::Option* add_inputs(CLI::App& command, Arguments& arguments) {
   add_pairs(command, "-i,--input", arguments.inputs, "NAME=FILE", "An .npy file for one input");
   return command
-      .add_option("FILE", arguments.files, "A picture or .npy file for the input that -i leaves")
+      .add_option("FILE", arguments.files,
+                  "A picture, sound, text or .npy file for the input that -i leaves")
       ->type_name("");
 }
 
+void add_item_flags(CLI::App& command, Arguments& arguments) {
+  add_inputs(command, arguments)->description("Pictures, sounds, texts, .npy files or folders");
+  command.add_option("--text", arguments.texts, "A sentence, in the place of a file")
+      ->allow_extra_args(false);
+  command.add_option("-o,--output", arguments.output_folder, "Write arrays and pictures there")
+      ->type_name("DIR");
+}
+
+void add_transform_command(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand("transform", "Apply transforms to files");
+  command.add_option("SPEC", arguments.pre, spec_help)
+      ->required()
+      ->type_name("")
+      ->check(check_chain);
+  add_item_flags(command, arguments);
+  add_engine_flags(command, arguments);
+  command.callback([&] {
+    if (arguments.files.empty() && arguments.texts.empty()) throw CLI::RequiredError("FILE");
+  });
+}
+
 void add_run_flags(CLI::App& command, Arguments& arguments) {
-  add_inputs(command, arguments);
+  add_item_flags(command, arguments);
+  CLI::Option* post = command.add_option("--post", arguments.post, "A chain to follow the model")
+                          ->type_name("SPEC")
+                          ->check(check_chain);
+  add_list(command, "--from", arguments.from, "The outputs that --post reads")->needs(post);
+  command.add_option("--threshold", arguments.threshold, "The least score of a detection")
+      ->check(CLI::Range(0.0, 1.0).description(""));
   CLI::Option* labels =
       command.add_option("--labels", arguments.labels, "The classes' names, one on each line")
           ->type_name("FILE");
@@ -104,8 +140,6 @@ void add_run_flags(CLI::App& command, Arguments& arguments) {
       ->needs(labels);
   command.add_option("--top", arguments.top, "How many classes to print (default: 5)")
       ->check(at_least(1));
-  command.add_option("-o,--output", arguments.output_folder, "Write the outputs as .npy files")
-      ->type_name("DIR");
 }
 
 void add_sample_flags(CLI::App& command, Arguments& arguments) {
@@ -163,7 +197,10 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Runs trained networks, from encoded file to answer.", "whimbrel");
   app.set_version_flag("--version", "whimbrel " + std::string(version));
   app.require_subcommand(1);
-  add_run_flags(add_command(app, "run", "Run a model on pictures or arrays", arguments), arguments);
+  add_run_flags(
+      add_command(app, "run", "Run a model on pictures, sound, text or arrays", arguments),
+      arguments);
+  add_transform_command(app, arguments);
   add_inspect_flags(add_command(app, "inspect", "Show what a model holds and costs", arguments),
                     arguments);
   add_timing_flags(add_command(app, "bench", "Time a model", arguments), arguments);
@@ -181,6 +218,7 @@ int dispatch(int argc, char** argv) {
   }
   if (app.got_subcommand("run")) return run(arguments);
   if (app.got_subcommand("compile")) return compile_to_file(arguments);
+  if (app.got_subcommand("transform")) return transform(arguments);
   if (app.got_subcommand("inspect")) return inspect(arguments);
   if (app.got_subcommand("devices")) return devices(arguments);
   if (app.got_subcommand("compare")) return compare(arguments);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
 #include <system_error>
 
 #include "print.h"
@@ -41,10 +44,29 @@ OutputFolder::OutputFolder(const std::string& folder, const Arguments& arguments
 }
 
 std::string OutputFolder::write(const std::string& name, const Tensor& tensor) {
+  const fs::path path = new_path(name, ".npy");
+  write_npy(path, tensor);
+  return path;
+}
+
+// A picture that is there may be one of the user's own, so it is never replaced.
+std::string OutputFolder::write(const std::string& name, const std::string& extension,
+                                std::span<const std::byte> bytes) {
+  fs::path path = new_path(name, extension);
+  while (fs::exists(fs::symlink_status(path))) path = new_path(name, extension);
+  std::ofstream file(path, std::ios::binary);
+  file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  file.close();
+  if (!file) fail("{}: cannot write the file: {}", path.string(), std::strerror(errno));
+  return path;
+}
+
+fs::path OutputFolder::new_path(const std::string& name, const std::string& extension) {
   const std::string stem = safe_name(name);
-  std::string file = stem + ".npy";
-  for (int copy = 2; !claim(file); ++copy) file = fmt::format("{}-{}.npy", stem, copy);
-  write_npy(folder_ / file, tensor);
+  std::string file = stem + extension;
+  // Counting on from the last time keeps many files of one name from taking quadratic time.
+  for (int& copies = copies_[file]; !claim(file);)
+    file = fmt::format("{}-{}{}", stem, ++copies + 1, extension);
   return folder_ / file;
 }
 

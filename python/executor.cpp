@@ -2,11 +2,13 @@
 
 #include "whimbrel/executor.h"
 
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "py_model.h"
 #include "whimbrel/chain.h"
 #include "whimbrel/error.h"
 
@@ -49,14 +51,9 @@ nb::dict dict_of(const Row& row) {
   return columns;
 }
 
-auto released(const auto& work) {
-  const nb::gil_scoped_release no_gil;
-  return work();
-}
-
 nb::object one(const Executor& self, nb::handle input) {
   const Datum datum = datum_of(input);
-  return to_python(Datum(released([&] { return self.one(datum); })));
+  return to_python(Datum(without_gil([&] { return self.one(datum); })));
 }
 
 // Rows give dicts, and single values give arrays.
@@ -69,13 +66,14 @@ nb::list batch(const Executor& self, const nb::iterable& items) {
   }
   nb::list results;
   if (has_rows) {
-    for (const Row& row : released([&] { return self.batch(rows); })) results.append(dict_of(row));
+    for (const Row& row : without_gil([&] { return self.batch(rows); }))
+      results.append(dict_of(row));
     return results;
   }
   std::vector<Tensor> tensors;
   tensors.reserve(rows.size());
   for (const Row& row : rows) tensors.push_back(row[0].datum.tensor());
-  for (const Tensor& tensor : released([&] { return self.batch(tensors); })) {
+  for (const Tensor& tensor : without_gil([&] { return self.batch(tensors); })) {
     results.append(to_python(Datum(tensor)));
   }
   return results;
@@ -84,7 +82,7 @@ nb::list batch(const Executor& self, const nb::iterable& items) {
 template <class Self>
 nb::dict row(Self self, const nb::args& values, const nb::kwargs& named) {
   const Row inputs = row_of(values, named);
-  return dict_of(released([&] { return self.row(inputs); }));
+  return dict_of(without_gil([&] { return self.row(inputs); }));
 }
 
 }  // namespace
@@ -119,18 +117,19 @@ void bind_executor(nb::module_& module) {
       .def("row", row<Executor::Stream&>, "The results that this chunk completes.")
       .def(
           "flush",
-          [](Executor::Stream& self) { return dict_of(released([&] { return self.flush(); })); },
+          [](Executor::Stream& self) { return dict_of(without_gil([&] { return self.flush(); })); },
           "The results that are left at the end of the clip.");
   executor
       .def(nb::new_([](nb::handle transforms, const std::string& device, int index, int threads,
-                       bool keep_on_device) {
+                       std::vector<std::filesystem::path> plugins, bool keep_on_device) {
              Options options = Executor::options_for(device, index);
              options.threads = threads;
+             options.plugins = std::move(plugins);
              options.keep_on_device = keep_on_device;
              return Executor(to_transforms(transforms), std::move(options));
            }),
            "transforms"_a, "device"_a = "cpu", "index"_a = 0, nb::kw_only(), "threads"_a = 0,
-           "keep_on_device"_a = false)
+           "plugins"_a = nb::tuple(), "keep_on_device"_a = false)
       .def("__call__", one, "input"_a)
       .def("one", one, "input"_a, "From one array, bytes or string to one array.")
       .def("row", row<const Executor&>, "From the values of one item to a dict of its results.")
@@ -140,11 +139,12 @@ void bind_executor(nb::module_& module) {
           "run",
           [](const std::vector<Executor>& executors, nb::handle item) {
             const Row inputs = row_of_item(item);
-            return dict_of(released([&] { return Executor::run(executors, inputs); }));
+            return dict_of(without_gil([&] { return Executor::run(executors, inputs); }));
           },
           "executors"_a, "inputs"_a, "Gives each executor the row of the one before.")
       .def("stream", &Executor::stream)
       .def("release_device_memory", &Executor::release_device_memory)
+      .def("aipp_config", &Executor::aipp_config, "The chain as a configuration of Ascend's AIPP.")
       .def_prop_ro("transforms", [](const Executor& self) { return self.transforms(); });
 }
 

@@ -15,10 +15,10 @@
 #include <nanobind/stl/vector.h>
 
 #include "py_model.h"
-#include "whimbrel/chain.h"
 #include "whimbrel/error.h"
 #include "whimbrel/read.h"
 #include "whimbrel/save.h"
+#include "whimbrel/specialize.h"
 
 using namespace nanobind::literals;
 
@@ -82,7 +82,7 @@ Allocator to_allocator(nb::handle callable) {
 }
 
 // Defines a function of the `leading` arguments and the options. `make_graph` takes the former;
-// `finish` takes the graph and the options.
+// `finish` takes the graph, the options and the former.
 template <class... Leading>
 void def_with_options(nb::module_& module, const char* name, const char* doc, auto make_graph,
                       auto finish, const auto&... leading) {
@@ -111,7 +111,7 @@ void def_with_options(nb::module_& module, const char* name, const char* doc, au
                               .allocator = to_allocator(allocator),
                               .memory_limit = memory_limit,
                               .savable = savable};
-        return finish(std::move(graph), options);
+        return finish(std::move(graph), options, arguments...);
       },
       leading..., "backends"_a = defaults.backends, "threads"_a = defaults.threads,
       "precision"_a = defaults.precision, "passes"_a = nb::tuple(),
@@ -121,12 +121,17 @@ void def_with_options(nb::module_& module, const char* name, const char* doc, au
       "allocator"_a = nb::none(), "memory_limit"_a = 0, "savable"_a = true, doc);
 }
 
-Graph read_prepared(nb::handle source, const std::optional<std::string>& pre,
-                    const std::string& signature, const std::vector<Op>& custom) {
-  Graph graph = read_source(source, signature, custom);
-  if (pre && graph.inputs().empty()) throw Error(ErrorCode::invalid, "the model has no input");
-  if (pre) graph.prepend(graph.inputs()[0].name(), parse_chain(*pre));
-  return graph;
+// Transforms go around the specialised graph, because they loop a model with state over frames.
+PyModel compile_between(Graph graph, Options options, nb::handle pre, nb::handle post) {
+  if (!pre.is_none()) {
+    graph =
+        specialize(graph, {std::exchange(options.shapes, {}), std::exchange(options.constants, {}),
+                           std::exchange(options.state, {})});
+    if (graph.inputs().empty()) throw Error(ErrorCode::invalid, "the model has no input");
+    graph.prepend(graph.inputs()[0].name(), to_transforms(pre));
+  }
+  if (!post.is_none()) graph.append({}, to_transforms(post));
+  return PyModel(without_gil([&] { return compile(std::move(graph), options); }));
 }
 
 PyModel make_workload(const Op& op, const nb::sequence& inputs, Names backends, int threads) {
@@ -255,18 +260,23 @@ void bind_context(nb::module_& module) {
 
 void bind_functions(nb::module_& module) {
   const auto copy = [](const PyGraph& source) { return *source.graph; };
-  const auto to_model = [](Graph graph, const Options& options) {
-    return PyModel(without_gil([&] { return compile(std::move(graph), options); }));
+  const auto to_model = [](Graph graph, const Options& options, const PyGraph& /*source*/) {
+    return compile_between(std::move(graph), options, nb::none(), nb::none());
   };
-  const auto to_graph = [](Graph graph, const Options& options) {
+  const auto to_graph = [](Graph graph, const Options& options, const PyGraph& /*source*/) {
     return PyGraph{std::make_shared<Graph>(optimize(std::move(graph), options))};
   };
-  def_with_options<nb::handle, const std::optional<std::string>&, const std::string&,
-                   const std::vector<Op>&>(
+  def_with_options<nb::handle, nb::handle, nb::handle, const std::string&, const std::vector<Op>&>(
       module, "load",
-      "Compiles a model from a path or from bytes. `pre` is a preset or a chain of transforms to "
-      "put before the first input.",
-      read_prepared, to_model, "model"_a, nb::kw_only(), "pre"_a = nb::none(), "signature"_a = "",
+      "Compiles a model from a path or from bytes. `pre` and `post` are transforms to put before "
+      "the first input and after the first output.",
+      [](nb::handle source, nb::handle /*pre*/, nb::handle /*post*/, const auto&... more) {
+        return read_source(source, more...);
+      },
+      [](Graph graph, const Options& options, nb::handle /*source*/, nb::handle pre,
+         nb::handle post,
+         const auto&...) { return compile_between(std::move(graph), options, pre, post); },
+      "model"_a, nb::kw_only(), "pre"_a = nb::none(), "post"_a = nb::none(), "signature"_a = "",
       "operators"_a = nb::tuple());
   def_with_options<const PyGraph&>(module, "compile", "Compiles a copy of the graph.", copy,
                                    to_model, "graph"_a, nb::kw_only());

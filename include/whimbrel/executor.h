@@ -26,6 +26,9 @@ struct Column {
 /// transforms. They find the others by name, or else take those without one in order.
 using Row = std::vector<Column>;
 
+/// A model's outputs, for an executor to go on with.
+Row to_row(const Outputs& outputs);
+
 /// Applies transforms to data that is at hand. Copies share it, and any number of threads may use
 /// it at once. It compiles a small graph for each combination of element types and ranks.
 class Executor {
@@ -58,6 +61,10 @@ class Executor {
 
   /// Frees its working memory, on the host and on the device. Results stay valid.
   void release_device_memory() const;
+
+  /// The configuration with which Ascend's AIPP turns an NV12 picture, of the size that the chain
+  /// resizes and crops to, into the chain's result. An error if AIPP cannot express the chain.
+  std::string aipp_config() const;
 
   const std::vector<Op>& transforms() const;
 

@@ -10,6 +10,7 @@
 #include "core/processors.h"
 #include "core/text.h"
 #include "core/thread_pool.h"
+#include "ops/transforms/aipp.h"
 #include "ops/transforms/chain_builder.h"
 
 namespace whimbrel {
@@ -100,13 +101,6 @@ void check_parameters(const Op& transform) {
   ChainBuilder(graph, {}, {{{}, graph.add_input("input", types[0])}}).add({&transform, 1});
 }
 
-Row row_of(const Outputs& outputs) {
-  Row row;
-  row.reserve(outputs.size());
-  for (size_t i = 0; i < outputs.size(); ++i) row.emplace_back(outputs.name(i), outputs.datum(i));
-  return row;
-}
-
 Tensor sole_result(const Outputs& outputs) {
   for (size_t i = 1; i < outputs.size(); ++i) {
     require(outputs.name(i) == "sample_rate", "the transforms also give \"{}\": ask for a row",
@@ -117,6 +111,13 @@ Tensor sole_result(const Outputs& outputs) {
 }
 
 }  // namespace
+
+Row to_row(const Outputs& outputs) {
+  Row row;
+  row.reserve(outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) row.emplace_back(outputs.name(i), outputs.datum(i));
+  return row;
+}
 
 class Executor::Engine {
  public:
@@ -228,7 +229,7 @@ Tensor Executor::one(const Datum& input) const {
   return sole_result(engine_->run({&column, 1}, false));
 }
 
-Row Executor::row(const Row& inputs) const { return row_of(engine_->run(inputs, false)); }
+Row Executor::row(const Row& inputs) const { return to_row(engine_->run(inputs, false)); }
 
 std::vector<Tensor> Executor::batch(const std::vector<Tensor>& items) const {
   return engine_->for_each(items, [&](const Column& item, bool has_company) {
@@ -238,7 +239,7 @@ std::vector<Tensor> Executor::batch(const std::vector<Tensor>& items) const {
 
 std::vector<Row> Executor::batch(const std::vector<Row>& items) const {
   return engine_->for_each(items, [&](const Row& item, bool has_company) {
-    return row_of(engine_->run(item, has_company));
+    return to_row(engine_->run(item, has_company));
   });
 }
 
@@ -252,6 +253,7 @@ Row Executor::run(std::span<const Executor> executors, Row inputs) {
 }
 
 void Executor::release_device_memory() const { engine_->release(); }
+std::string Executor::aipp_config() const { return aipp_config_of(transforms()); }
 const std::vector<Op>& Executor::transforms() const { return engine_->transforms; }
 Executor::Stream Executor::stream() const { return Stream(engine_); }
 
@@ -267,7 +269,7 @@ struct Executor::Stream::Progress {
     if (is_last && variant->model.inputs().size() > chunk.size()) {
       inputs.push_back({flush_name, Tensor::scalar(true)});
     }
-    return row_of(context->run(inputs));
+    return to_row(context->run(inputs));
   }
 
   std::shared_ptr<Engine> engine;

@@ -2,7 +2,9 @@
 
 #include "ops/cases.h"
 #include "whimbrel/ops/chaining.h"
+#include "whimbrel/ops/detections.h"
 #include "whimbrel/ops/transforms.h"
+#include "whimbrel/ops/vision_tracing.h"
 
 namespace whimbrel::test {
 namespace {
@@ -28,6 +30,18 @@ void after_model_cases(Cases& cases, Sampler& random) {
   cases.push_back({transforms::MeanPool{}, {random({2, 5, 37})}});
   cases.push_back({transforms::MeanPool{}, {random({2, 5, 37}), random({2, 5}, 0, 2, DType::i64)}});
   cases.push_back({transforms::L2Normalize{}, {random({3, 37})}});
+
+  const Tensor boxes = random({12, 4}, 0, 1);
+  const Tensor size = Tensor::of<int64_t>({48, 64});
+  cases.push_back({transforms::DecodeCorners{}, {boxes, random({12, 3}), {}, {}, size}});
+  cases.push_back({transforms::DecodeAnchors{{2, 3}}, {boxes, random({12, 3}), size}});
+  cases.push_back({transforms::DecodeGrid{}, {random({1, 7, 3, 4})}});
+  const std::vector<Datum> detections{boxes, random({12}, 0, 1), random({12}, 0, 2, DType::i64)};
+  cases.push_back({transforms::Threshold{}, detections});
+  cases.push_back({transforms::Nms{0.1}, detections});
+#ifdef WHIMBREL_VISION
+  cases.push_back({vision::TraceGeometry{vision::Resize(8)}, {size}});
+#endif
 }
 
 }  // namespace

@@ -85,9 +85,9 @@ def test_labels_must_match_the_classes(classify):
 
 def test_a_bad_file_does_not_stop_the_rest(cli, tmp_path):
     (tmp_path / "cut.jpg").write_bytes(STAR.read_bytes()[:900])
-    files = ["cut.jpg", "missing.jpg", LABELS, ".", STAR]
+    files = ["cut.jpg", "missing.jpg", LABELS, STAR]
     done = cli("run", SHAPES, *files, "--labels", LABELS, "--json", status=1)
-    causes = ["truncated", "No such file", "JPEG, PNG", "directory"]
+    causes = ["truncated", "No such file", "JPEG, PNG"]
     for file, cause, line in zip(files[:-1], causes, done.stderr.splitlines(), strict=True):
         assert line.startswith(f"whimbrel: {file}: ") and cause in line
     *bad, good = json.loads(done.stdout)
@@ -185,7 +185,7 @@ def test_bench_makes_up_inputs(cli, tmp_path):
 
 def test_profile_covers_the_whole_way_from_the_file(cli):
     report = json.loads(cli("profile", SHAPES, STAR, "--runs", 3, "--json").stdout)
-    assert {"vision.Decode", "vision.Resize", "Conv"} <= {row["op"] for row in report}
+    assert {"vision.DecodePart", "vision.Reframe", "Conv"} <= {row["op"] for row in report}
     assert sum(row["share"] for row in report) == pytest.approx(1)
     assert "total" in cli("profile", SHAPES, "--runs", 1).stdout
 

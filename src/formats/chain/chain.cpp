@@ -143,10 +143,6 @@ Op build(Op op, std::span<const Word> words, Files files) {
     op = op.from_file(words[0].text);
     words = words.subspan(1);
   }
-  if (op.name() == "vision.CenterCrop" && op.fields().begin()->name == "height" &&
-      words.size() == 1) {
-    return with_arguments(std::move(op), std::vector(2, words[0]));
-  }
   return with_arguments(std::move(op), words);
 }
 

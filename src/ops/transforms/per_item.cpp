@@ -4,6 +4,7 @@
 
 #include "core/check.h"
 #include "whimbrel/ops/loop.h"
+#include "whimbrel/ops/math.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel {
@@ -63,6 +64,15 @@ Subgraph body_of(const Graph& network, std::span<const Value> batched) {
   return body;
 }
 
+Value with_first_axes_merged(Builder& builder, Value stacked) {
+  if (stacked.shape().is_ranked() && stacked.shape()[1] == 1)
+    return builder.add(Squeeze{{1}}, {stacked});
+  const Value merged =
+      builder.add(Reduce{Reduction::product}, {builder.add(ShapeOf{0, 2}, {stacked})});
+  const Value shape = builder.add(Concat{}, {merged, builder.add(ShapeOf{2}, {stacked})});
+  return builder.add(Reshape{.allow_zero = true}, {stacked, shape});
+}
+
 }  // namespace
 
 bool takes_one_at_a_time(const Graph& network, Value input, const Type& given) {
@@ -87,9 +97,11 @@ void run_per_item(Graph& network, std::span<const Value> batched) {
 
   std::vector<GraphOutput> outputs(network.outputs().begin(), network.outputs().end());
   for (size_t i = 0; i < positions.size(); ++i) {
-    const bool has_own_axis = i >= carried && has_batch_of_one(loop.body->outputs()[i + 1].value);
-    outputs[positions[i]].value =
-        has_own_axis ? builder.add(Squeeze{{1}}, {node.output(i)}) : node.output(i);
+    const Shape& item = loop.body->outputs()[i + 1].value.shape();
+    const bool has_batch_axis = !item.is_ranked() || (item.rank() > 0 && may_equal(item[0], 1));
+    outputs[positions[i]].value = i >= carried && has_batch_axis
+                                      ? with_first_axes_merged(builder, node.output(i))
+                                      : node.output(i);
   }
   network.set_outputs(std::move(outputs));
   network.remove_unused();

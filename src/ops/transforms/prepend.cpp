@@ -5,6 +5,7 @@
 
 #include "core/text.h"
 #include "ops/transforms/chain_builder.h"
+#include "ops/transforms/geometry.h"
 #include "ops/transforms/per_item.h"
 #include "whimbrel/ops/chaining.h"
 #include "whimbrel/ops/shape.h"
@@ -63,6 +64,10 @@ struct Chain {
     ChainBuilder builder(graph, input + "/", {{{}, graph.add_input(input, start)}});
     builder.add(transforms);
     for (const auto& [name, value] : builder.row()) graph.add_output(name, value);
+    // Compiling drops these nodes, unless something that is appended reads them.
+    Builder tracer(graph, input + "/geometry");
+    if (const Value geometry = trace_geometry(tracer, row()[0].value))
+      graph.add_output("geometry", geometry);
   }
 
   std::span<const GraphOutput> row() const {
@@ -199,7 +204,14 @@ class Prepending {
     std::vector<Value> batched;
     for (const Link& link : links_) {
       const size_t rank = type_of(link).rank();
-      if (rank > 0 && rank == link.input.shape().rank()) batched.push_back(link.input);
+      if (rank == 0 || rank != link.input.shape().rank()) continue;
+      // The loop's body is compiled apart, so it has to be told what is known of an item.
+      Type item = link.input.type();
+      for (size_t axis = 1; axis < rank; ++axis) {
+        const Dim given = type_of(link).shape[axis];
+        if (given.is_constant() && !item.shape[axis].is_constant()) item.shape[axis] = given;
+      }
+      network_.set_type(batched.emplace_back(link.input), item);
     }
     run_per_item(network_, batched);
   }

@@ -1,0 +1,59 @@
+#include "items.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "inputs.h"
+#include "print.h"
+#include "whimbrel/chain.h"
+
+namespace whimbrel::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> files_in(const std::string& folder) {
+  std::vector<std::string> files;
+  for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
+    std::error_code ignored;
+    if (entry->path().filename().native().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (!entry->is_directory(ignored) && !entry->is_other(ignored)) {
+      files.push_back(entry->path());  // a broken link too, so that it is reported
+    }
+  }
+  if (files.empty()) fail("{}: the folder has no files", folder);
+  std::ranges::sort(files);
+  return files;
+}
+
+}  // namespace
+
+Tensor Item::read(DType wanted) const {
+  Tensor contents = file ? read_input(*file) : Tensor::of<uint8_t>({text->begin(), text->end()});
+  if (wanted != DType::string || (file && !is_encoded(*file))) return contents;
+  const Datum bytes = std::move(contents);
+  return parse_chain("text.decode")[0].compute({&bytes, 1})[0].tensor();
+}
+
+Arguments with_folders_listed(Arguments arguments) {
+  for (const std::string& path : std::exchange(arguments.files, {})) {
+    std::error_code ignored;
+    const bool is_folder = fs::is_directory(path, ignored);
+    arguments.json_lines = arguments.json_lines || is_folder;
+    std::ranges::copy(is_folder ? files_in(path) : std::vector{path},
+                      std::back_inserter(arguments.files));
+  }
+  return arguments;
+}
+
+std::vector<Item> items_of(const Arguments& arguments) {
+  std::vector<Item> items;
+  items.reserve(arguments.files.size() + arguments.texts.size());
+  for (const std::string& file : arguments.files) items.push_back({.file = file});
+  for (const std::string& text : arguments.texts) items.push_back({.text = text});
+  return items;
+}
+
+}  // namespace whimbrel::cli

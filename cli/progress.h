@@ -1,0 +1,28 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+namespace whimbrel::cli {
+
+/// A bar on the last line of the terminal, if errors go to one and there are several items.
+class Progress {
+ public:
+  explicit Progress(size_t total);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { hide(); }
+
+  /// Counts one more item, and draws the bar.
+  void advance();
+  /// Clears its line, so that something else can be printed.
+  void hide() const;
+
+ private:
+  size_t total_;
+  size_t done_ = 0;
+  bool is_shown_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace whimbrel::cli
