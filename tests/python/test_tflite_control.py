@@ -122,6 +122,12 @@ def test_a_variable_is_state(first_value):
         loaded.run({"x": X})
 
 
+def test_a_first_value_cannot_fill_the_memory():
+    net = Net()
+    initialize(net, lambda n: n.op("FILL", [n.constant([1 << 17] * 2), n.constant(0.5)]))
+    assert refusal(net.model(net.input())).code == "limit"
+
+
 def test_a_variable_that_is_only_read_is_a_constant():
     net = Net()
     initialize(net, lambda setup: setup.constant(X))

@@ -10,6 +10,7 @@ import pytest
 import whimbrel as wb
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
+from PIL import Image
 from tflite_helpers import (
     BACKENDS,
     SAME,
@@ -196,6 +197,12 @@ def test_ports_tell_their_quantization():
     assert wb.load(plain()).inputs[0].quantization is None
 
 
+def test_an_output_with_the_name_of_an_input_keeps_its_own_scale():
+    model = wb.load(integer_layer(y={"scale": [0.5], "name": "x"}))
+    ports = [(port.name, *port.quantization.scales) for port in model.inputs + model.outputs]
+    assert ports == [("x", 1), ("x_out", 0.5)]
+
+
 @pytest.mark.parametrize(
     ("name", "fields"),
     [
@@ -286,32 +293,46 @@ def metadata(colors, mean, stddev):
             prepend(slot, offsets.get(slot, value), 0)
         return builder.EndObject()
 
-    picture = {3: {0: 2, 1: {0: colors}}, 4: ({0: 1, 1: {0: mean, 1: stddev}},)}
+    picture = {3: {0: 2, 1: {0: colors}}, 4: ({0: 1, 1: {0: mean, 1: stddev}},) if mean else ()}
     scores = {6: ({0: "about.txt", 2: 1}, {0: "labels.txt", 2: 2})}
     builder.Finish(write({0: "Colours", 3: ({2: (picture,), 3: (scores,)},)}), b"M001")
     return builder.Output()
 
 
-def classifier(channels=3):
-    """Its scores are the means of the channels."""
+def classifier(channels=3, dtype="uint8", scale=1 / 64, mean=(100, 110, 120.5)):
+    """It gives its input back."""
     net = Net()
-    x = net.input("uint8", [1, 4, 6, channels], 1 / 64, 128)
-    y = net.op("MEAN", [x, net.constant([1, 2])], net.tensor("uint8", (), 1 / 64, 128))
-    described = metadata(1 if channels == 3 else 2, [100, 110, 120.5][:channels], [80])
+    x = net.input(dtype, [1, 4, 6, channels], scale, 128 if dtype == "uint8" else 0)
+    described = metadata(1 if channels == 3 else 2, mean and list(mean[:channels]), [80])
     net.file.metadata = [schema.MetadataT("TFLITE_METADATA", net.buffer(described))]
-    with zipfile.ZipFile(file := io.BytesIO(net.model(y)), "a") as archive:
+    with zipfile.ZipFile(file := io.BytesIO(net.model(x)), "a") as archive:
         archive.writestr("about.txt", "Not these.")
         archive.writestr("labels.txt", "red\ngreen\nblå\n")
     return file.getvalue()
 
 
-def test_metadata():
-    steps = "mean=100,110,120.5 stddev=80"
-    assert wb.load(classifier()).metadata == {
-        "name": "Colours",
-        "whimbrel.labels": "red\ngreen\nblå\n",
-        "whimbrel.preprocess": f"decode | resize 4 6 | normalize {steps} channels_last",
-    }
+def test_metadata_names_the_model_and_its_classes():
+    found = wb.load(classifier()).metadata
+    assert (found["name"], found["whimbrel.labels"]) == ("Colours", "red\ngreen\nblå\n")
+
+
+@pytest.mark.parametrize(
+    ("model", "pixel"),
+    [
+        (classifier(dtype="float32", scale=None), [1.25, -0.375, -0.25625]),
+        (classifier(dtype="float32", scale=None, mean=None), [200, 80, 100]),
+        (classifier(), [208, 104, 112]),
+        (classifier(dtype="int8"), [80, -24, -16]),
+        (classifier(scale=None), [200, 80, 100]),
+        (classifier(channels=1), [142]),
+    ],
+    ids=lambda value: str(value) if isinstance(value, list) else "",
+)
+def test_metadata_prepares_a_picture(model, pixel):
+    Image.new("RGB", (9, 7), (200, 80, 100)).save(file := io.BytesIO(), "png")
+    loaded = wb.load(model, pre=wb.load(model).metadata["whimbrel.preprocess"])
+    [got] = loaded.run({loaded.inputs[0].name: file.getvalue()}).values()
+    np.testing.assert_allclose(got, np.broadcast_to(pixel, [1, 4, 6, len(pixel)]), rtol=1e-5)
 
 
 def varied():
@@ -346,7 +367,7 @@ def test_damage_gives_an_error_or_a_result(make):
         try:
             model = wb.load(damaged[: None if attempt % 20 else places[0]].tobytes(), threads=1)
             shapes = [[n if isinstance(n, int) else 1 for n in port.shape] for port in model.inputs]
-            if all(np.prod(shape, dtype=float) < 1e4 for shape in shapes):
+            if all(0 < np.prod(shape, dtype=float) < 1e4 for shape in shapes):
                 ports = zip(model.inputs, shapes, strict=True)
                 model.context().run(
                     {port.name: np.ones(shape, port.dtype) for port, shape in ports}

@@ -107,12 +107,24 @@ def test_depthwise_conv(dtype, window, channels, multiplier):
 @each_type
 @pytest.mark.parametrize(
     ("padding", "stride", "kernel", "size"),
-    [(SAME, 2, 3, 8), (SAME, 2, 3, 7), (SAME, 1, 4, 4), (VALID, 2, 3, 9), (VALID, 3, 2, 12)],
+    [
+        (SAME, 2, 3, 8),
+        (SAME, 2, 3, 7),
+        (SAME, 1, 4, 4),
+        (VALID, 2, 3, 9),
+        (SAME, 3, 1, 12),
+        (VALID, 3, 2, 12),
+    ],
 )
-def test_transpose_conv(dtype, padding, stride, kernel, size):
+@pytest.mark.parametrize("shape_is_fed", [False, True])
+def test_transpose_conv(dtype, padding, stride, kernel, size, shape_is_fed):
     net = Layer(dtype)
     weights, bias = net.parameters([5, kernel, kernel, 6], 0)
-    inputs = [net.constant([2, size, size, 5]), weights, net.data([2, 4, 4, 6]), bias]
+    shape = np.int32([2, size, size, 5])
+    inputs = [net.constant(shape), weights, net.data([2, 4, 4, 6]), bias]
+    if shape_is_fed:
+        inputs[0] = net.input("int32", [4])
+        net.arrays.append(shape)
     chosen = options("TransposeConv", padding=padding, strideH=stride, strideW=stride)
     chosen.fusedActivationFunction = Activation.RELU
     net.compare("TRANSPOSE_CONV", inputs, net.result(), chosen)

@@ -202,6 +202,16 @@ def test_with_every_input_fed(name, arrays, result, chosen):
     run(name, arrays, result, chosen)
 
 
+def test_random_slices():
+    generator = np.random.default_rng(3)
+    for _ in range(150):
+        bounds = generator.integers(-7, 8, [2, 3]).tolist()
+        steps = generator.choice([-3, -1, 1, 2], 3).tolist()
+        begin, end = generator.integers(0, 8, 2).tolist()
+        chosen = options("StridedSlice", beginMask=begin, endMask=end)
+        run("STRIDED_SLICE", [FLOATS], "float32", chosen, [*bounds, steps], tolerance=0)
+
+
 def test_slice_at_computed_places():
     chosen = options("StridedSlice", shrinkAxisMask=1, endMask=4)
     run("STRIDED_SLICE", [FLOATS, int32(1, 1, -3), int32(2, 3, 0)], "float32", chosen, [[1, 1, 2]])

@@ -1,7 +1,9 @@
 #include "formats/tflite/attachments.h"
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstdint>
-#include <cstring>
 
 #include "core/check.h"
 
@@ -21,9 +23,9 @@ class Record {
 
   template <class T>
   size_t field(size_t offset) const {
-    T number;
-    std::memcpy(&number, bytes(offset, sizeof number).data(), sizeof number);
-    return number;
+    std::array<char, sizeof(T)> stored{};
+    bytes(offset, stored.size()).copy(stored.data(), stored.size());
+    return std::bit_cast<T>(stored);
   }
 
  private:

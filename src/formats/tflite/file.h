@@ -91,14 +91,14 @@ class File {
 
   /// No tensor unless it is a constant. Sparse ones are filled in, and packed numbers take a byte.
   Tensor contents_of(const schema::Tensor& tensor);
-  /// Zeros, which count towards the limit on what a small file can make us allocate.
   Tensor zeros(DType dtype, const Extents& shape);
 
+  /// Counts memory towards the limit on what a small file can make us allocate.
+  void spend(size_t bytes);
   /// Counts an operator as translated. Subgraphs may call each other any number of times.
   void count_operator();
 
  private:
-  void spend(size_t bytes);
   Tensor copy(DType dtype, const Extents& shape, Bytes stored);
 
   Bytes bytes_;

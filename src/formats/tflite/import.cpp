@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -92,29 +93,29 @@ std::vector<std::string> port_names(const Scope& scope, const std::vector<int64_
 
 void import_ports_and_nodes(Scope& scope, const schema::Signature* signature) {
   Graph& graph = scope.graph();
-  const auto note_quantization = [&](const std::string& name, int64_t tensor) {
-    if (const auto quantization = quantization_of(scope.declaration(tensor))) {
-      graph.quantizations().emplace(name, *quantization);
-    }
-  };
-
+  std::map<std::string, std::optional<Quantization>> named;
   const std::vector<int64_t> inputs = numbers_of(scope.subgraph().inputs());
   std::vector<Binding> arguments;
   for (const std::string& name :
        port_names(scope, inputs, signature != nullptr ? signature->inputs() : nullptr, "input")) {
     const int64_t tensor = inputs[arguments.size()];
     arguments.push_back({graph.add_input(name, input_type_of(scope.declaration(tensor), name))});
-    note_quantization(name, tensor);
+    named[name] = quantization_of(scope.declaration(tensor));
   }
   scope.import(arguments);
 
   const std::vector<int64_t> outputs = numbers_of(scope.subgraph().outputs());
   require(!outputs.empty(), "the model has no outputs");
-  for (const std::string& name : port_names(
+  for (std::string name : port_names(
            scope, outputs, signature != nullptr ? signature->outputs() : nullptr, "output")) {
     const int64_t tensor = outputs[graph.outputs().size()];
+    // Quantisation goes by name, so an output cannot share that of an input with another.
+    const std::optional<Quantization> own = quantization_of(scope.declaration(tensor));
+    while (named.emplace(name, own).first->second != own) name += "_out";
     graph.add_output(name, scope.value_of(tensor));
-    note_quantization(name, tensor);
+  }
+  for (const auto& [name, quantization] : named) {
+    if (quantization) graph.quantizations()[name] = *quantization;
   }
 }
 

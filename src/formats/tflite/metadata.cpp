@@ -11,7 +11,8 @@ namespace {
 
 // A picture is stretched to the input's size, as TFLite's own task library does. Empty if the input
 // is not one.
-std::string chain_for(const schema::PortMetadata& port, const Shape& shape) {
+std::string chain_for(const schema::PortMetadata& port, Value input, bool is_quantized) {
+  const Shape& shape = input.shape();
   const auto* picture =
       port.content() != nullptr ? port.content()->properties_as_Picture() : nullptr;
   if (picture == nullptr || shape.rank() != 4) return {};
@@ -22,14 +23,16 @@ std::string chain_for(const schema::PortMetadata& port, const Shape& shape) {
   } else if (const schema::PictureSize* size = picture->default_size()) {
     chain += fmt::format(" | resize {} {}", size->height(), size->width());
   }
+  // An input of plain bytes takes the pixels, and one of floats needs them as floats.
+  if (!is_float(input.dtype()) && !is_quantized) return chain;
   for (const schema::Step* step : tables_of(port.steps())) {
     const schema::Normalization* normalization = step->options_as_Normalization();
     if (normalization == nullptr) continue;
-    chain += fmt::format(" | normalize mean={} stddev={} channels_last",
-                         join(numbers_of<float>(normalization->mean()), ","),
-                         join(numbers_of<float>(normalization->stddev()), ","));
+    return chain + fmt::format(" | normalize mean={} stddev={} channels_last",
+                               join(numbers_of<float>(normalization->mean()), ","),
+                               join(numbers_of<float>(normalization->stddev()), ","));
   }
-  return chain;
+  return is_quantized ? chain : chain + " | normalize channels_last";
 }
 
 // Of several languages, the first is the default.
@@ -68,7 +71,9 @@ void read_metadata(const File& file, int64_t subgraph, Graph& graph) {
 
   const schema::SubgraphMetadata& own = at(metadata.subgraphs(), subgraph, "subgraph");
   if (count_of(own.inputs()) > 0 && count_of(file.subgraph(subgraph).inputs()) > 0) {
-    note(preprocess_key, chain_for(*own.inputs()->Get(0), graph.inputs()[0].shape()));
+    const Value input = graph.inputs()[0];
+    note(preprocess_key,
+         chain_for(*own.inputs()->Get(0), input, graph.quantizations().contains(input.name())));
   }
   note(labels_key, labels_for(file, own));
 }

@@ -206,10 +206,13 @@ class While {
 Results loop(Translation& t) { return While(t).add(); }
 
 // Constants, or else simpler nodes.
-std::vector<Value> fold(Graph& graph, Node node) {
+std::vector<Value> fold(File& file, Graph& graph, Node node) {
+  graph.infer(node);
   Builder builder(graph, node);
   if (node.op().has_decomposition()) return node.op().decompose(builder, node.inputs());
   if (!node.op().has_reference_kernel()) refuse(fmt::format("{} in an initializer", node));
+  for (const Value output : node.outputs())
+    file.spend(byte_size(output.dtype(), output.shape().extents()));
   std::vector<Tensor> arguments;
   for (const Value input : node.inputs()) arguments.push_back(input ? input.constant() : Tensor());
   std::vector<Value> results;
@@ -219,12 +222,12 @@ std::vector<Value> fold(Graph& graph, Node node) {
 }
 
 // Runs a graph that has no inputs, so that its outputs are constants.
-void compute_now(Graph& graph) {
+void compute_now(File& file, Graph& graph) {
   const auto is_known = [](Value input) { return !input || input.constant(); };
   for (graph.remove_unused(); !graph.nodes().empty(); graph.remove_unused()) {
     for (const Node node : graph.nodes()) {
       if (node.is_removed() || !std::ranges::all_of(node.inputs(), is_known)) continue;
-      const std::vector<Value> results = fold(graph, node);
+      const std::vector<Value> results = fold(file, graph, node);
       for (size_t i = 0; i < results.size(); ++i) graph.replace(node.output(i), results[i]);
     }
   }
@@ -238,7 +241,7 @@ Results call_once(Translation& t) {
   Inner inner{Variables()};
   inner.import(t.scope(), subgraph, {});
   for (const auto& [name, value] : inner.variables.latest()) inner.graph->add_output(name, value);
-  compute_now(*inner.graph);
+  compute_now(t.scope().file(), *inner.graph);
   for (const GraphOutput& output : inner.graph->outputs()) {
     if (variables.are_assigned) {
       variables.declare(output.name, output.value.constant());

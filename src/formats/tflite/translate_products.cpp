@@ -56,25 +56,17 @@ Results conv_3d(Translation& t) {
   return convolve(t, solid_layer<Conv>(options), {4, 3, 0, 1, 2}, options.activation());
 }
 
-// The shape of the output is an input. Where its extents vary, they must be the usual ones.
-void set_output_shape(ConvTranspose& op, const Product& product, Value wanted) {
-  const Shape& data = product.data.value.shape();
-  const Shape& weights = product.weights.value.shape();
-  const std::optional<std::vector<Dim>> dims = wanted.descriptor().integers();
-  require(dims && dims->size() == weights.rank() && data.rank() == weights.rank(),
-          "the data {} and the shape of the output must have {} axes", data, weights.rank());
-  const Shape spatial = std::vector(dims->begin() + 1, dims->end() - 1);
-  if (spatial.is_static()) {
-    const Extents extents = spatial.extents();
-    op.output_shape = {extents.begin(), extents.end()};
-    op.padding = Padding::same_upper;
-    return;
-  }
-  for (size_t axis = 0; axis < spatial.rank(); ++axis) {
-    if (SpreadAxis(op, axis, data[axis + 1], weights[axis + 2]).output != spatial[axis]) {
-      refuse("an output shape that does not follow from the input's");
-    }
-  }
+// For extents that only a run can tell: makes the largest output that there could be, and crops it.
+Value spread_and_crop(Translation& t, ConvTranspose op, const Product& product, Value wanted) {
+  op.padding = Padding::as_given;
+  for (const int64_t stride : op.strides) op.output_padding.push_back(stride - 1);
+  const Value whole = add_product(t, op, product);
+  const std::vector<int64_t> axes = axes_between(1, known_rank(whole) - 1);
+  const Value extents = t.add(Gather{}, {as_indices(t, wanted), t.list(axes)});
+  constexpr auto in = Expression::input;
+  const Value starts = t.add(Formula{maximum(in(0) - in(1) - in(2), 0) / 2},
+                             {t.add(ShapeOf{1, -1}, {whole}), t.list(op.output_padding), extents});
+  return t.add(Slice{axes}, {whole, starts, t.add(Add{}, {starts, extents})});
 }
 
 // Inputs: the output's shape, weights, data and a bias.
@@ -84,7 +76,22 @@ Value spread(Translation& t, ConvTranspose op, const std::vector<int64_t>& perm,
                         .weights = rearranged(t, t.operand(1), perm),
                         .bias_input = 3,
                         .activation = activation};
-  set_output_shape(op, product, t.input(0));
+  const Shape& data = product.data.value.shape();
+  const Shape& weights = product.weights.value.shape();
+  const std::optional<std::vector<Dim>> dims = t.input(0).descriptor().integers();
+  require(dims && dims->size() == weights.rank() && data.rank() == weights.rank(),
+          "the data {} and the shape of the output must have {} axes", data, weights.rank());
+  const Shape spatial = std::vector(dims->begin() + 1, dims->end() - 1);
+  if (spatial.is_static()) {
+    const Extents extents = spatial.extents();
+    op.output_shape = {extents.begin(), extents.end()};
+    op.padding = Padding::same_upper;
+  }
+  for (size_t axis = 0; axis < spatial.rank(); ++axis) {
+    if (SpreadAxis(op, axis, data[axis + 1], weights[axis + 2]).output != spatial[axis]) {
+      return spread_and_crop(t, op, product, t.input(0));
+    }
+  }
   return add_product(t, op, product);
 }
 

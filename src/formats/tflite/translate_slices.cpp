@@ -84,9 +84,17 @@ class Subscript {
     if (step == 1 && has_open_end && has(options_.open_starts(), entry)) return;
     slice_.axes.push_back(axis);
     slice_.steps.push_back(step);
-    firsts_.push_back(start_of(entry));
-    lasts_.push_back(has_open_end ? t_.list({step < 0 ? INT64_MIN : INT64_MAX})
-                                  : t_.add(Gather{}, {ends_, t_.list({entry})}));
+    const Value first = start_of(entry);
+    Value last = has_open_end ? t_.list({step < 0 ? INT64_MIN : INT64_MAX})
+                              : t_.add(Gather{}, {ends_, t_.list({entry})});
+    if (step < 0 && !has(options_.open_starts(), entry)) {
+      // Going back from before the first element gives nothing, where a Slice would take that one.
+      constexpr auto in = Expression::input;
+      last = t_.add(Formula{select(in(0) + in(1) < 0, 0, in(2))},
+                    {first, extent_of(t_, t_.input(0), axis), last});
+    }
+    firsts_.push_back(first);
+    lasts_.push_back(last);
   }
 
   Translation& t_;

@@ -156,6 +156,7 @@ Value Translation::compute(const Op& op, const std::vector<QuantizedValue>& oper
   }
 
   std::vector<Value> real;
+  real.reserve(operands.size());
   for (const auto& [value, quantization] : operands) {
     real.push_back(quantization ? dequantize(builder(), value, *quantization) : value);
   }
