@@ -110,15 +110,17 @@ def agreeing_engines(case: Case, workers: Workers, threads: int) -> list[str]:
             answers[engine] = workers.ask(engine, "outputs", 0)
         except EngineError as error:
             print(f"{case.title}: {error}", file=sys.stderr)
-    # A detector's last boxes are near ties, so only its sorted scores are compared.
+    # A detector's last boxes are near ties, so only its scores are compared.
     compared = slice(2, 3) if case.title.endswith("postprocess") else slice(None)
     tolerance = TOLERANCES["int8" if case.is_quantized else "f32"]
     expected = answers[case.engines[0]][compared]
-    return [
-        name
-        for name, got in answers.items()
-        if relative_error(got[compared], expected) <= tolerance
-    ]
+    agreeing = []
+    for engine, answer in answers.items():
+        if (gap := relative_error(answer[compared], expected)) <= tolerance:
+            agreeing.append(engine)
+        else:
+            print(f"{case.title}: {TITLES[engine]}'s answer is off by {gap:.2g}", file=sys.stderr)
+    return agreeing
 
 
 def measure(case: Case, workers: Workers, options: argparse.Namespace) -> dict[str, float]:
