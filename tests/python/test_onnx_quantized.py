@@ -109,6 +109,15 @@ def test_there_and_back(dtype, shape, attributes):
     assert_agrees(model, {"x": floats(3, 37, 5, low=-4, high=4)}, relative=1e-6)
 
 
+def test_large_weights_in_blocks_are_converted_once():
+    net, int4 = Net(21), ml_dtypes.int4
+    parameters = scales(17, 600), codes(int4, 17, 600)
+    weights = net.DequantizeLinear(codes(int4, 530, 600), *parameters, axis=0, block_size=32)
+    model = net.model(net.MatMul(net.input("x", [2, 530]), weights))
+    parts = assert_agrees(model, {"x": floats(2, 530)}).placement()
+    assert [part.op for part in parts] == ["MatMul"]
+
+
 def test_narrow_types_keep_their_range():
     net = Net(25)
     x = net.input("x", [2])
@@ -302,3 +311,19 @@ def test_shufflenet(corpus, backend):
     step = np.diff(np.unique(theirs)).min()
     assert np.abs(ours - theirs).mean() <= step
     assert_close(ours.argmax(), theirs.argmax())
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "minilm", "minilm_dynamic"])
+def test_models_from_the_quantisers(models, corpus, name):
+    """Roundings add up differently in each engine, so the measure is how far ONNX Runtime's answer
+    is from that of the float model."""
+    feed = {"input": (photograph(corpus, "RGB", (224, 224), 1) - 0.45) / 0.225}
+    if name.startswith("minilm"):
+        ids = np.load(models / "tokens.npy")[None, :100]
+        feed = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+    path = models / "int8" / f"{name}.onnx"
+    (exact,) = onnx_runtime(models / f"{name.removesuffix('_dynamic')}.onnx").run(None, feed)
+    (theirs,) = onnx_runtime(path).run(None, feed)
+    (ours,) = load(path, "cpu").run(feed).values()
+    assert np.linalg.norm(ours - theirs) <= np.linalg.norm(theirs - exact)

@@ -55,6 +55,12 @@ Value spread(Builder& builder, Value parameter, Value data, int64_t axis, int64_
     shape[0] = -1;
     return builder.add(Reshape{}, {parameter, builder.integers(shape)});
   }
+  if (data.constant() && data.constant().size() > 0 && parameter.constant()) {
+    // Folding lets no constant grow, so weights would otherwise be converted in every run.
+    std::vector<int64_t> blocks(data.constant().shape()[along]);
+    for (int64_t i = 0; i < std::ssize(blocks); ++i) blocks[i] = i / block;
+    return builder.constant(evaluate(Gather{along}, {parameter.constant(), Tensor::of(blocks)})[0]);
+  }
   const auto number = [&](int64_t n) { return builder.constant(Tensor::scalar(n)); };
   const Value extent = builder.add(Squeeze{}, {builder.add(ShapeOf{along, along + 1}, {data})});
   const Value positions = builder.add(Range{}, {number(0), extent, number(1)});
@@ -64,10 +70,10 @@ Value spread(Builder& builder, Value parameter, Value data, int64_t axis, int64_
 // The data, the scale, and the zero point as a float, so that each is converted just once.
 std::vector<Value> operands(Builder& builder, std::span<const Value> in, DType real, int64_t axis,
                             int64_t block) {
-  const bool has_zero_point = in.size() > 2 && in[2];
-  const Value zero = has_zero_point ? builder.add(Cast{real}, {in[2]}) : builder.scalar(0, real);
-  return {in[0], spread(builder, in[1], in[0], axis, block),
-          spread(builder, zero, in[0], axis, block)};
+  const Value zero = in.size() > 2 && in[2]
+                         ? builder.add(Cast{real}, {spread(builder, in[2], in[0], axis, block)})
+                         : builder.scalar(0, real);
+  return {in[0], spread(builder, in[1], in[0], axis, block), zero};
 }
 
 // The narrowest float that holds each number of both types.
