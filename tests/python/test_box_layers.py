@@ -101,6 +101,14 @@ def test_bounding_box_transform():
     check(op, inputs, expected.reshape(3, 8), atol=1e-5)
 
 
+def test_roi_align():
+    """On a plane, the mean of a bin is the value at its centre."""
+    plane = np.add.outer(10 * np.arange(8), np.arange(8)).astype("f4")
+    inputs = [np.stack([plane, -plane])[:, None], np.float32([[2, 4, 10, 8]]), np.array([1])]
+    op = ops.RoiPool(height=2, width=2, scale=0.5, half_pixel=False)
+    check(op, inputs, -np.add.outer([25, 35], [2, 4])[None, None])
+
+
 @pytest.mark.parametrize("layout", ["channels_first", "channels_last"])
 @pytest.mark.parametrize(("before", "after"), [(40, 9), (6000, 300)])
 def test_generate_proposals(layout, before, after):

@@ -2,7 +2,18 @@
 
 import numpy as np
 import pytest
-from tflite_helpers import BACKENDS, SAME, VALID, Activation, Net, check, options, random, whimbrel
+from tflite_helpers import (
+    BACKENDS,
+    SAME,
+    VALID,
+    Activation,
+    Net,
+    check,
+    options,
+    random,
+    refusal,
+    whimbrel,
+)
 
 EVERY = np.arange(-32768, 32768).astype("i2")
 SCALES = [
@@ -89,6 +100,12 @@ def test_quotients_saturate(backend):
     run = whimbrel(net.model(net.op("DIV", inputs, net.tensor("int16", (), 2**-11))), backend)
     (got,) = run([np.int16([30000, 30000, 7, -7, 0]), np.int16([1, -2, 0, 0, 0])])
     assert got.tolist() == [32767, -32768, 32767, -32768, 0]
+
+
+def test_a_sum_of_one_operand_is_refused():
+    net = Net()
+    y = net.op("ADD", [net.input("int16", [5], 0.1)], net.tensor("int16", (), 0.1))
+    assert "2 inputs" in str(refusal(net.model(y)))
 
 
 def test_prelu():

@@ -225,7 +225,10 @@ def test_svdf(form, rank, memory):
     ]
     table = options("SVDF", rank=rank, fusedActivationFunction=Activation.RELU)
     table.asymmetricQuantizeInputs = rank == 2
-    net.check(net.op("SVDF", inputs, net.activations(), table))
+    y = net.op("SVDF", inputs, net.activations(), table)
+    net.check(y)
+    net.graph.operators[0].inputs[1] = -1
+    assert "input 1 is missing" in str(refusal(net.model(y)))
 
 
 def test_state_belongs_to_a_context():

@@ -249,7 +249,7 @@ Value add_int16(Translation& t, const Op& op, const std::vector<QuantizedValue>&
     return !x.value || (x.quantization && is_centred(*x.quantization));
   };
   if (result.dtype != DType::i16 || !result.quantization.is_per_tensor() ||
-      !is_centred(result.quantization) || operands.empty() ||
+      !is_centred(result.quantization) || operands.size() < op.traits().min_inputs ||
       !std::ranges::all_of(operands, fits)) {
     return {};
   }

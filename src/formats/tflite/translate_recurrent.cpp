@@ -70,10 +70,10 @@ class Direction {
   Direction(Translation& t, size_t data, GateInputs weights, GateInputs auxiliary_weights = {0, 0},
             size_t auxiliary = 0)
       : t_(t), x_(t.input(data)) {
-    const size_t last = weights.first + weights.count - 1;
+    const bool are_floats = is_float(t.input(weights.first + weights.count - 1).dtype());
     const bool has_auxiliary =
         auxiliary_weights.count > 0 && t.has_input(auxiliary_weights.first + weights.count - 1);
-    is_hybrid_ = is_float(x_.dtype()) && !is_float(t.input(last).dtype()) && !has_auxiliary;
+    is_hybrid_ = is_float(x_.dtype()) && !are_floats && !has_auxiliary;
     weights_ = matrices(weights);
     if (!has_auxiliary) return;
     x_ = t.add(Concat{-1}, {x_, t.input(auxiliary)});
