@@ -45,7 +45,7 @@ hub-models: models
 bench: build models
 	$(BUILD) --target whimbrel_limits whimbrel_overhead
 	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --limits build/bin/whimbrel_limits
-	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --models int8
+	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --models int8 --engines whimbrel,onnxruntime
 	$(BENCH_PYTHON) bench/planning.py --folder $(MODELS)
 	build/bin/whimbrel_overhead
 	$(BENCH_PYTHON) bench/overhead.py

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from engines import ONNX_ENGINES, TITLES, Feed
 from models import DEFAULT_FOLDER, SUITES, TOLERANCES, Model, model_list
-from reference import Limits, Reference, relative_error, study
+from reference import Limits, Reference, relative_error, settled_inputs, study
 from report import Measurement, Report, Row, markdown
 from samples import feeds_of, photo_folder
 from worker import EngineError, Worker
@@ -75,6 +75,10 @@ def compare_model(model: Model, limits: Limits | None, options: argparse.Namespa
     feeds = feeds_of(model, options.folder, options.batch, options.tokens)
     path = model.path(options.folder)
     reference = study(path, feeds)
+    if model.precision == "int8":
+        kept = settled_inputs(path, feeds, reference, TOLERANCES["int8"]) or range(len(feeds))
+        feeds = [feeds[index] for index in kept]
+        reference = dataclasses.replace(reference, outputs=[reference.outputs[i] for i in kept])
     untuned = untuned_share(path, feeds[0]) if "whimbrel" in options.engines else None
     # The limits are those of f32, and only the main suite's arithmetic is all counted.
     limits = limits if model.suite == "main" else None

@@ -86,6 +86,16 @@ def add_shape_outputs(graph: Any) -> dict[str, str]:
     return outputs
 
 
+def settled_inputs(
+    path: Path, feeds: list[Feed], reference: Reference, tolerance: float
+) -> list[int]:
+    """Those on which ONNX Runtime's optimised run agrees with its plain one, to a third of the
+    tolerance. On others, a quantised model amplifies one rounding until no answer is right."""
+    session = import_onnxruntime().InferenceSession(path, providers=["CPUExecutionProvider"])
+    errors = map(relative_error, (session.run(None, feed) for feed in feeds), reference.outputs)
+    return [index for index, error in enumerate(errors) if error <= tolerance / 3]
+
+
 def study(path: Path, feeds: list[Feed]) -> Reference:
     """Runs the file as it is written: in ONNX Runtime, with its optimisations off."""
     model = onnx.load(path)

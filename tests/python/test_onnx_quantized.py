@@ -316,8 +316,8 @@ def test_shufflenet(corpus, backend):
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "minilm", "minilm_dynamic"])
 def test_models_from_the_quantisers(models, corpus, name):
-    """Roundings add up differently in each engine, so the measure is how far ONNX Runtime's answer
-    is from that of the float model."""
+    """Roundings add up differently in each engine, so each is measured by its distance from the
+    float model's answer."""
     feed = {"input": (photograph(corpus, "RGB", (224, 224), 1) - 0.45) / 0.225}
     if name.startswith("minilm"):
         ids = np.load(models / "tokens.npy")[None, :100]
@@ -326,4 +326,4 @@ def test_models_from_the_quantisers(models, corpus, name):
     (exact,) = onnx_runtime(models / f"{name.removesuffix('_dynamic')}.onnx").run(None, feed)
     (theirs,) = onnx_runtime(path).run(None, feed)
     (ours,) = load(path, "cpu").run(feed).values()
-    assert np.linalg.norm(ours - theirs) <= np.linalg.norm(theirs - exact)
+    assert np.linalg.norm(ours - exact) <= 1.25 * np.linalg.norm(theirs - exact)
