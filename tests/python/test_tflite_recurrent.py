@@ -158,7 +158,8 @@ def both_ways(net, name, kind, inputs, major, merged, **settings):
 
 
 FORMS = [("float", None), ("float", "stacked"), ("float", "apart"), ("hybrid", None)]
-WAYS = [(*form, major, not major) for form in FORMS for major in (True, False)]
+# LiteRT reads memory that it has not set if it merges the outputs of a batch-major LSTM.
+WAYS = [(*form, major, major) for form in FORMS for major in (True, False)]
 
 
 @pytest.mark.parametrize(("form", "auxiliary", "major", "merged"), WAYS)
