@@ -37,7 +37,8 @@ void add_pairs(CLI::App& command, const std::string& flag, std::map<std::string,
 
 // What is wrong with a file that a chain names is a failure, not wrong usage.
 std::string check_chain(const std::string& spec) {
-  if (spec.find(".json") != spec.npos || spec.find(".txt") != spec.npos) return {};
+  const std::string lower = CLI::detail::to_lower(spec);
+  if (lower.find(".json") != lower.npos || lower.find(".txt") != lower.npos) return {};
   try {
     parse_chain(spec);
     return {};

@@ -129,7 +129,8 @@ def test_configurations_of_speech_models(save, corpus):
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_configuration_as_editors_save_it(save, start, newline):
     config = {"size": 8} | STATISTICS
-    assert described(save(config, start, newline)) == described(save(config))
+    path = save(config, start, newline)
+    assert described(path.rename(path.with_suffix(".JSON"))) == described(save(config))
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,8 @@ Op choose(const std::vector<Meanings>& steps, size_t position) {
   return own.at(*std::ranges::find_if(topics, [&](auto topic) { return own.contains(topic); }));
 }
 
+bool names_json(std::string_view path) { return plain(path).ends_with(".json"); }
+
 void require_allowed(Files files, const std::string& path) {
   require(files == Files::allowed, "a model's own chain may not read the file {}", path);
 }
@@ -127,7 +129,7 @@ std::vector<Step> expand(Step step, Files files) {
     require(step.size() == 1, "a preset takes no arguments");
     return steps_of(chain);
   }
-  if (!head.ends_with(".json")) return {step};
+  if (!names_json(head)) return {step};
   require_allowed(files, head);
   if (const std::optional<std::string> chain = chain_of_preprocessor(head)) {
     require(step.size() == 1, "a preprocessor's configuration takes no arguments");
@@ -159,7 +161,7 @@ auto in_step(const Step& step, const Body& body) {
 std::vector<Op> parse_chain(std::string_view spec, Files files) {
   // A path on its own needs no quotes.
   std::error_code ignored;
-  const bool is_path = spec.ends_with(".json") && std::filesystem::is_regular_file(spec, ignored);
+  const bool is_path = names_json(spec) && std::filesystem::is_regular_file(spec, ignored);
   std::vector<Step> steps;
   for (const Step& step : is_path ? std::vector(1, Step{{std::string(spec)}}) : steps_of(spec)) {
     const std::vector<Step> expanded = in_step(step, [&] { return expand(step, files); });

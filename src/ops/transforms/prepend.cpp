@@ -130,7 +130,7 @@ Value fitted(Graph& network, Value result, Value input) {
 }
 
 // Where the values' extents are unknown, they take over the symbols of the inputs that they feed.
-// The network's shape arithmetic then folds as it did before.
+// Rewrites such as the one that recognises attention can then prove what they could before.
 void keep_symbols(Graph& network, std::span<const Link> links, std::vector<Value>& values) {
   NameExtents naming{.inputs = 0};
   std::vector<Value> arguments;
