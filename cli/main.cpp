@@ -126,6 +126,14 @@ void add_transform_command(CLI::App& app, Arguments& arguments) {
   });
 }
 
+void add_label_flags(CLI::App& command, Arguments& arguments) {
+  CLI::Option* labels =
+      command.add_option("--labels", arguments.labels, "The classes' names, one on each line")
+          ->type_name("FILE");
+  command.add_option("--label-offset", arguments.label_offset, "The line of class 0, from 0")
+      ->needs(labels);
+}
+
 void add_run_flags(CLI::App& command, Arguments& arguments) {
   add_item_flags(command, arguments);
   CLI::Option* post = command.add_option("--post", arguments.post, "A chain to follow the model")
@@ -134,11 +142,7 @@ void add_run_flags(CLI::App& command, Arguments& arguments) {
   add_list(command, "--from", arguments.from, "The outputs that --post reads")->needs(post);
   command.add_option("--threshold", arguments.threshold, "The least score of a detection")
       ->check(CLI::Range(0.0, 1.0).description(""));
-  CLI::Option* labels =
-      command.add_option("--labels", arguments.labels, "The classes' names, one on each line")
-          ->type_name("FILE");
-  command.add_option("--label-offset", arguments.label_offset, "The line of class 0, from 0")
-      ->needs(labels);
+  add_label_flags(command, arguments);
   command.add_option("--top", arguments.top, "How many classes to print (default: 5)")
       ->check(at_least(1));
 }
@@ -181,8 +185,7 @@ void add_compile_flags(CLI::App& command, Arguments& arguments) {
   command
       .add_option("-o,--output", arguments.compiled_file, "Default: the model's name with .whim")
       ->type_name("FILE");
-  command.add_option("--labels", arguments.labels, "The classes' names, one on each line")
-      ->type_name("FILE");
+  add_label_flags(command, arguments);
   command.add_flag("--portable", arguments.portable,
                    "Leave out the weights packed for this machine");
   CLI::Option* tune = command.add_flag("--tune", arguments.options.tune,

@@ -47,7 +47,8 @@ std::shared_ptr<Buffer> PageRun::allocate(size_t bytes) {
 
 void PageRun::count_users(size_t offset, size_t bytes, int change) {
   for (size_t page = offset / huge_page_bytes; page * huge_page_bytes < offset + bytes; ++page) {
-    if ((users_[page] += change) > 0) continue;
+    users_[page] += change;
+    if (users_[page] > 0) continue;
     madvise(pages_->host() + page * huge_page_bytes, huge_page_bytes, MADV_DONTNEED);
   }
 }

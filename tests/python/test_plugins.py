@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import whimbrel as wb
 from small_models import DEMO, ROOT
-from whimbrel import ops
+from whimbrel import ops, vision
 
 SAMPLE = ROOT / "examples" / "plugin"
 
@@ -159,6 +159,14 @@ def test_results_stay_on_the_device_and_feed_any_model(mixed):
             np.testing.assert_allclose(np.asarray(target), expected, atol=1e-4)
     del model, taker, context
     np.testing.assert_allclose(once.numpy(), plain.run({"x": x})["y"], atol=1e-4)
+
+
+def test_it_serves_as_an_executors_device(plugin):
+    steps = [vision.Normalize([0.1, 0.2, 0.3], [0.5, 0.6, 0.7])]
+    x = noise(3, 5, 7)
+    result = wb.Executor(steps, "sample", plugins=[plugin], keep_on_device=True)(x)
+    assert isinstance(result, wb.DeviceTensor)
+    np.testing.assert_allclose(result.numpy(), wb.Executor(steps)(x), atol=1e-5)
 
 
 def test_an_optimized_graph_keeps_its_groups_apart(mixed):

@@ -203,6 +203,11 @@ def test_what_cannot_be_saved_is_an_error(path):
     assert_gives(model, expected)
     with pytest.raises(wb.Error, match="`savable` was false"):
         model.save(path)
+    called = wb.Graph()
+    called.add_output("y", called.add_input("x", wb.Type("u8", ["n"])))
+    called.prepend("x", [lambda x: x])
+    with pytest.raises(wb.Error, match="a callback cannot be saved"):
+        wb.save(called, path)
     graph.inputs[0].accessor = lambda array: True
     for save in wb.compile(graph).save, lambda to: wb.save(graph, to):
         with pytest.raises(wb.Error, match='"x" has an accessor, and a callback cannot be saved'):
@@ -297,7 +302,21 @@ def test_compile_command(cli, tmp_path):
     labels = model.metadata["whimbrel.labels"].splitlines()
     assert labels[next(iter(scores.values())).argmax()] == "star"
 
+    assert "star" in cli("run", path, DEMO / "star.jpg", "--top", 1).stdout.splitlines()[-1]
+
     cli("compile", path, "--portable", "-o", "small.whim")
     assert (tmp_path / "small.whim").stat().st_size < path.stat().st_size
     assert "is the model itself" in cli("compile", path, status=1).stderr
     assert "must end in .whim" in cli("compile", SHAPES, "-o", "m.onnx", status=1).stderr
+
+
+def test_compile_checks_labels_and_saves_them_clean(cli, tmp_path):
+    names = (DEMO / "labels.txt").read_text().splitlines()
+    text = "\r\n".join(["background", *names])
+    (tmp_path / "windows.txt").write_bytes(text.encode("utf-8-sig"))
+    (tmp_path / "wide.txt").write_bytes(text.encode("utf-16"))
+    assert "not UTF-8" in cli("compile", SHAPES, "--labels", "wide.txt", status=1).stderr
+    refusal = cli("compile", SHAPES, "--labels", "windows.txt", status=1).stderr
+    assert "10 labels, but the model has 9 classes" in refusal
+    cli("compile", SHAPES, "--labels", "windows.txt", "--label-offset", 1)
+    assert wb.load(tmp_path / "shapes.whim").metadata["whimbrel.labels"].split("\n")[:-1] == names

@@ -66,6 +66,7 @@ class Describer {
   template <class Range, class Convert>
   auto list(const Range& items, const Convert& convert) {
     std::vector<decltype(convert(*items.begin()))> converted;
+    converted.reserve(std::ranges::distance(items));
     for (const auto& item : items) converted.push_back(convert(item));
     return list(converted);
   }

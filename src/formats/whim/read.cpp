@@ -216,7 +216,7 @@ class Reader {
              name);
       }
       Field::Content content = field->content;
-      within([&] { return name; },
+      within([&] { return std::string_view(name); },
              [&] { std::visit([&](auto& value) { take(*stored, value); }, content); });
       result = result.with(name, std::move(content));
     }
