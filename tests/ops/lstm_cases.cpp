@@ -119,9 +119,6 @@ void fixed_point_cases(Cases& cases, Sampler& random) {
   const Tensor shorts = random({2, 3, 21}, -32768, 32768, DType::i16);
   const Tensor sums = random({3, 70}, -1e8, 1e8, DType::i32);
   cases = {
-      {SplitBytes{}, {shorts}},
-      {JoinSums{},
-       {sums, random({3, 70}, -1e8, 1e8, DType::i32), random({70}, -1e12, 1e12, DType::i64)}},
       {RowDots{}, {shorts, random({3, 21}, -32768, 32768, DType::i16)}},
       {FixedPointScale{.scales = {0.3}, .to = DType::i32, .left_shift = 15}, {shorts}},
       {FixedPointScale{.scales = {1.7e-6}, .to = DType::i8, .zero_point = 9, .min = 9}, {sums}},

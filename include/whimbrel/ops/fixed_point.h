@@ -1,6 +1,6 @@
 #pragma once
 
-// The steps of arithmetic on 16-bit integers. Formulas can express each, but these are far quicker.
+// The steps of arithmetic on 16-bit integers.
 
 #include <cstdint>
 #include <vector>
@@ -32,28 +32,6 @@ struct FixedPointScale {
   Type infer(const Inputs& in) const;
   void evaluate(InTensors in, OutTensors out) const;
   Value decompose(Builder& builder, std::span<const Value> in) const;
-};
-
-/// The high bytes of an i16 tensor as i8, and the low ones as u8, for two 8-bit products.
-struct SplitBytes {
-  WHIMBREL_OPERATOR(SplitBytes)
-
-  static constexpr Traits traits{};
-  static size_t output_count() { return 2; }
-  static std::vector<Type> infer(const Inputs& in);
-  static void evaluate(InTensors in, OutTensors out);
-  static std::vector<Value> decompose(Builder& builder, std::span<const Value> in);
-};
-
-/// high * 256 + low + bias, as i64. Inputs: the i32 sums of those two products, and an i64 bias,
-/// which is a scalar or lies along the last axis.
-struct JoinSums {
-  WHIMBREL_OPERATOR(JoinSums)
-
-  static constexpr Traits traits{.min_inputs = 3};
-  static Type infer(const Inputs& in);
-  static void evaluate(InTensors in, OutTensors out);
-  static Value decompose(Builder& builder, std::span<const Value> in);
 };
 
 /// The dot product of each row of i16 data, [batch, rows, length], with the same row of i16

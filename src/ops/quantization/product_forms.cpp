@@ -6,7 +6,6 @@
 
 #include "core/strides.h"
 #include "ops/quantization/integer_forms.h"
-#include "whimbrel/ops/fixed_point.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/shape.h"
 
@@ -79,14 +78,14 @@ class Product {
                       add_list(builder_, in_[0].quantization->zero_points, data.dtype()));
     }
     // 16-bit data goes through the 8-bit product, a byte at a time.
-    const Node bytes = builder_.add_node(SplitBytes{}, {data});
-    const Value high = multiply(bytes.output(0));
-    const Value low = multiply(bytes.output(1));
+    const Expression x = Expression::input(0);
+    const Value high = multiply(builder_.add(Formula{cast((x & -256) / 256, DType::i8)}, {data}));
+    const Value low = multiply(builder_.add(Cast{DType::u8}, {data}));
+    const Formula joined{cast(x, DType::i64) * 256 + cast(Expression::input(1), DType::i64) +
+                         Expression::input(2)};
     const Value list =
-        by_column(add_list(builder_, bias.empty() ? std::vector<int64_t>{0} : bias, DType::i64));
-    if (list.shape().rank() <= 1) return builder_.add(JoinSums{}, {high, low, list});
-    const Value sums = builder_.add(JoinSums{}, {high, low, builder_.scalar(0, DType::i64)});
-    return builder_.add(Add{}, {sums, list});
+        add_list(builder_, bias.empty() ? std::vector<int64_t>{0} : bias, DType::i64);
+    return builder_.add(joined, {high, low, by_column(list)});
   }
 
   Value multiply(Value data, Value bias = {}, Value data_zero = {}) const {
