@@ -150,6 +150,28 @@ def test_near_misses_keep_their_meaning(build):
     assert steps_apart(only(load(model, "cpu").run(net.feed)), expected).max() <= 1
 
 
+@pytest.mark.parametrize(
+    ("depth", "weight", "scale", "bias"),
+    [
+        (8, 127, 1.0, 0.45),  # between two coarse steps of the sums
+        (8, 127, 1e-9, 2.147),  # at the limit of an i32 in those steps
+        (8, 1, 1e-9, 2.14748),
+        (150_000, 127, 1e-9, 0.0),  # sums past that limit
+    ],
+)
+def test_sums_and_bias_keep_their_range(depth, weight, scale, bias):
+    net = Quantized(np.uint8)
+    x = net.DequantizeLinear(net.input("x", [1, "k"], np.uint8), 1.0, np.uint8(0))
+    weights = np.full((depth, 1), weight, np.int8)
+    feed = {"x": np.full((1, depth), 0 if scale == 1 else 255, np.uint8)}
+    if depth > 8:
+        feed["w"], weights = weights, net.input("w", ["k", 1], np.int8)
+    product = net.MatMul(x, net.DequantizeLinear(weights, scale, np.int8(0)))
+    model = net.model(net.result(net.Add(product, np.float32([bias])), 0.02, 0))
+    wanted = (feed["x"].sum() * weight * scale + bias) / 0.02
+    assert abs(int(only(load(model, "cpu").run(feed))[0, 0]) - wanted) < 0.6
+
+
 def test_a_pair_that_changes_nothing_is_removed():
     net = Quantized(np.uint8)
     x = net.DequantizeLinear(net.input("x", [4], np.uint8), *net.parameters(0.03, 131))

@@ -27,8 +27,9 @@ Value integer_arithmetic(Builder& builder, const Op& op, QuantizedInputs in,
 Value integer_mean(Builder& builder, const Op& op, QuantizedInputs in,
                    const QuantizedResult& result);
 
-/// The sums of Conv and MatMul, with the bias: i32, or i64 for 16-bit data.
-Value integer_sums(Builder& builder, const Op& op, QuantizedInputs in);
+/// The sums of Conv and MatMul, with the bias: i32, or i64 for 16-bit data. Rounding the bias to
+/// their steps may move it by `tolerance`.
+Value integer_sums(Builder& builder, const Op& op, QuantizedInputs in, double tolerance = 0);
 /// Linear Interpolate that keeps the quantisation.
 Value integer_interpolation(Builder& builder, const Op& op, QuantizedInputs in,
                             const QuantizedResult& result);

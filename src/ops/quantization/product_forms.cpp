@@ -35,9 +35,9 @@ class Product {
         !is_byte(in_[1].value.dtype()) || !in_[0].value.shape().is_ranked() || weights.rank() < 2) {
       return false;
     }
-    const Dim depth = conv_ != nullptr ? weights.product(1) : weights[weights.rank() - 2];
+
     const Quantization& filters = *in_[1].quantization;
-    return (!depth.is_constant() || depth.value() <= deepest) &&
+    return depth().is_constant() && depth().value() <= deepest &&
            (filters.is_per_tensor() || resolve_axis(filters.axis, weights.rank()) == column_axis());
   }
 
@@ -48,23 +48,25 @@ class Product {
     return list;
   }
 
-  /// The bias in steps of the sums, if it is constant and fits them.
-  std::optional<std::vector<int64_t>> bias_in_steps() const {
+  /// The bias in steps of the sums, if it is constant and they can hold it within `tolerance`.
+  std::optional<std::vector<int64_t>> bias_in_steps(double tolerance) const {
     const auto& [value, quantization] = in_[2];
     const Tensor& bias = value.constant();
     const Dim& columns = in_[1].value.shape()[column_axis()];
     if (!bias || bias.rank() != 1 || columns != Dim(bias.size())) return std::nullopt;
     const Quantization given = quantization.value_or(Quantization{});
     const std::vector<double> steps = scales(1);
-    const double limit = is_wide() ? 0x1p52 : 0x1p31;
+
     std::vector<int64_t> list(bias.size());
     for (int64_t i = 0; i < bias.size(); ++i) {
       // Files hold the product of the two scales rounded to f32.
       double ratio = entry(given.scales, i) / entry(steps, i);
       if (std::abs(ratio - 1) < 1e-6) ratio = 1;
       const auto zero_point = static_cast<double>(entry(given.zero_points, i));
-      const double number = std::nearbyint((bias.number_at(i) - zero_point) * ratio);
-      if (!(std::abs(number) < limit)) return std::nullopt;
+      const double exact = (bias.number_at(i) - zero_point) * ratio;
+      const double limit = is_wide() ? 0x1p52 : room_for_bias(i, exact);
+      const double number = std::clamp(std::nearbyint(exact), -limit, limit);
+      if (!(std::abs(number - exact) * entry(steps, i) <= tolerance)) return std::nullopt;
       list[i] = static_cast<int64_t>(number);
     }
     return list;
@@ -114,6 +116,29 @@ class Product {
   bool has_bias() const { return in_.size() > 2 && in_[2].value; }
 
  private:
+  Dim depth() const {
+    const Shape& weights = in_[1].value.shape();
+    return conv_ != nullptr ? weights.product(1) : weights[weights.rank() - 2];
+  }
+
+  // What an i32 has left beside a column's sums. Quantisers give a channel that is nearly dead tiny
+  // weights and a bias near the limit, so for such a bias the weights are looked at.
+  double room_for_bias(int64_t column, double bias) const {
+    const double surely = INT32_MAX - 255.0 * 255 * static_cast<double>(depth().value());
+    const Tensor& weights = in_[1].value.constant();
+    if (std::abs(bias) <= surely || !weights || (conv_ == nullptr && weights.rank() > 2))
+      return surely;
+    const int64_t count = depth().value();
+    const int64_t zero_point = entry(in_[1].quantization->zero_points, column);
+    int64_t reach = 0;
+    for (int64_t k = 0; k < count; ++k) {
+      const int64_t position =
+          conv_ != nullptr ? column * count + k : k * weights.shape()[1] + column;
+      reach += 255 * std::abs(weights.integer_at(position) - zero_point);
+    }
+    return static_cast<double>(INT32_MAX - reach);
+  }
+
   bool is_wide() const { return in_[0].value.dtype() == DType::i16; }
   size_t column_axis() const { return conv_ != nullptr ? 0 : in_[1].value.shape().rank() - 1; }
 
@@ -125,16 +150,16 @@ class Product {
 
 }  // namespace
 
-Value integer_sums(Builder& builder, const Op& op, QuantizedInputs in) {
+Value integer_sums(Builder& builder, const Op& op, QuantizedInputs in, double tolerance) {
   const Product product(builder, op, in);
   if (!product.has_integer_sums()) return {};
-  const auto bias = product.has_bias() ? product.bias_in_steps() : std::vector<int64_t>();
+  const auto bias = product.has_bias() ? product.bias_in_steps(tolerance) : std::vector<int64_t>();
   return bias ? product.add_sums(*bias) : Value();
 }
 
 Value integer_product(Builder& builder, const Op& op, QuantizedInputs in,
                       const QuantizedResult& result) {
-  const Value sums = integer_sums(builder, op, in);
+  const Value sums = integer_sums(builder, op, in, result.quantization.scales[0] / 50);
   if (!sums) return {};
   const Product product(builder, op, in);
   const auto [min, max] = range_of(result);
