@@ -33,10 +33,11 @@ def test_one_hot(apply):
 def test_slice_is_pythons(apply):
     x = np.arange(35).reshape(5, 7)
     for _ in range(40):
-        start, stop = RANDOM.integers(-5, 9, 2).tolist()
+        start, stop = RANDOM.integers(-10, 10, 2).tolist()
         step = int(RANDOM.choice([-2, -1, 1, 3]))
         same(apply(T.Slice(start, stop, step, axes=-1), x), x[:, start:stop:step])
     same(apply("slice steps=-1,2", x), x[::-1, ::2])
+    same(apply("slice -9,-2 -9,0 -1,-1", x), x[-9:-9:-1, -2:0:-1])
     same(apply("slice 1,2", x), x[1:, 2:])
 
 
@@ -102,3 +103,6 @@ def test_mean_pooling_and_normalisation(apply):
     unit = mean / np.maximum(np.linalg.norm(mean, axis=1, keepdims=True), 1e-12)
     np.testing.assert_allclose(apply("mean_pool | l2_normalize", tokens, mask), unit, atol=1e-6)
     np.testing.assert_allclose(apply(T.MeanPool(), tokens), tokens.mean(1), atol=1e-6)
+    np.testing.assert_allclose(
+        apply(T.MeanPool(), tokens, np.ones((3, 1))), tokens.mean(1), atol=1e-6
+    )

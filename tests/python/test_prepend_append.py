@@ -40,6 +40,16 @@ def test_bindings_name_other_inputs():
             prepared(network, T.Unique(), bindings=bindings)
 
 
+def test_the_new_input_is_as_free_as_the_transforms_allow():
+    padded = wb.load(unary("Neg", "i8", [1, 4]), pre="pad_end 4")
+    assert padded.run({"x": np.array([1, 2])})["y"].tolist() == [[-1, -2, 0, 0]]
+    more = T.Function(lambda x: x + 1, wb.Type("f32", [1, 2]))
+    model = wb.load(unary("Neg", shape=[1, 2]), pre=more)
+    assert model.run({"x": np.float32([[1, 2]])})["y"].tolist() == [[-2, -3]]
+    with pytest.raises(wb.Error, match=r"give f32\[\?,\?\]"):
+        wb.load(unary("Neg", shape=[1, 2]), pre=lambda x: x + 1)
+
+
 def test_a_type_is_never_converted_unasked():
     with pytest.raises(wb.Error, match=r'give i64\[\?\], but input "a" takes i32'):
         prepared(add("i4", ["n", "m"], [1]), "cast i64 | unique", "a")

@@ -82,8 +82,22 @@ Value Slice::decompose(Builder& builder, std::span<const Value> in) const {
     }
     return builder.integers(list);
   };
-  return builder.add(whimbrel::Slice{axes, steps}, {in[0], given_or_end(starts, 0, -1),
-                                                    given_or_end(stops, INT64_MAX, INT64_MIN)});
+  Value ends = given_or_end(stops, INT64_MAX, INT64_MIN);
+  // Going backwards from before the first element, Python gives nothing and the operator that one.
+  std::vector<int64_t> backward_starts(starts.size());
+  std::vector<int64_t> sliced_axes = axes;
+  for (size_t i = 0; i < starts.size(); ++i) {
+    if (!steps.empty() && steps[i] < 0) backward_starts[i] = starts[i];
+    if (axes.empty()) sliced_axes.push_back(static_cast<int64_t>(i));
+  }
+  if (std::ranges::any_of(backward_starts, [](int64_t start) { return start < -1; })) {
+    const Value shape = builder.add(ShapeOf{}, {in[0]});
+    const Value extents = builder.add(Gather{}, {shape, builder.integers(sliced_axes)});
+    const Value is_before =
+        builder.add(Less{}, {builder.integers(backward_starts), builder.add(Neg{}, {extents})});
+    ends = builder.add(Where{}, {is_before, builder.scalar(0, DType::i64), ends});
+  }
+  return builder.add(whimbrel::Slice{axes, steps}, {in[0], given_or_end(starts, 0, -1), ends});
 }
 
 Type Concatenate::infer(const Inputs& in) const { return rehearse(*this, in); }

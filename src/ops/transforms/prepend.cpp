@@ -30,6 +30,21 @@ Value open_input(const Graph& graph, std::string_view name) {
   return input;
 }
 
+// The input's type with and without its batch axis: first with free extents, and then as it is.
+std::vector<Type> types_like(Value input) {
+  Type free = input.type();
+  for (size_t axis = 1; axis < free.rank(); ++axis) {
+    if (free.shape[axis].is_constant()) free.shape[axis] = Dim::unknown();
+  }
+  std::vector<Type> types;
+  for (const Type& type : {with_symbols(free, input.name()), input.type()}) {
+    types.push_back(type);
+    if (type.rank() == 0) continue;
+    types.push_back(type.with_shape(std::vector(type.shape.begin() + 1, type.shape.end())));
+  }
+  return types;
+}
+
 // What a chain may start from, from the most general to the input's own type.
 std::vector<Type> starting_types(const Op& first, Value input) {
   const auto symbol = [&](const char* axis) { return Dim::symbol(input.name() + "_" + axis); };
@@ -40,13 +55,14 @@ std::vector<Type> starting_types(const Op& first, Value input) {
     types.push_back({DType::u8, {dims[rank - 2], dims[rank - 1], dims[rank - 3]}});
     types.push_back({DType::u8, {dims[rank - 3], dims[rank - 2], dims[rank - 1]}});
   }
-  if (const std::vector<Type> own = first.takes(); !own.empty() && own[0].shape.is_ranked()) {
+  const std::vector<Type> own = first.takes();
+  const bool takes_anything = !own.empty() && !own[0].shape.is_ranked();
+  if (!own.empty() && !takes_anything) {
     const Type type = with_symbols({own[0].dtype, own[0].shape}, input.name());
     types.insert(type.dtype == DType::u8 ? types.end() : types.begin(), type);
   }
-  types.push_back(input.type());
-  if (!dims.empty())
-    types.push_back(input.type().with_shape(std::vector(dims.begin() + 1, dims.end())));
+  const std::vector<Type> alike = types_like(input);
+  types.insert(takes_anything ? types.begin() : types.end(), alike.begin(), alike.end());
   return types;
 }
 
@@ -297,7 +313,7 @@ Chain fitting_chain(const Graph& network, std::string_view input, std::span<cons
   }
   if (first_error) throw Error(*first_error);
   const std::vector<Type> own = transforms[0].takes();
-  return rehearse(own.empty() ? starts[1] : own[0]);  // to raise the reason
+  return rehearse(own.empty() ? open_input(network, input).type() : own[0]);  // to raise the reason
 }
 
 }  // namespace

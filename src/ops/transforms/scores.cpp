@@ -36,7 +36,8 @@ Type MeanPool::infer(const Inputs& in) {
 Value MeanPool::decompose(Builder& builder, std::span<const Value> in) {
   if (in.size() == 1) return builder.add(Reduce{Reduction::mean, {-2}, false}, {in[0]});
   const DType dtype = in[0].dtype();
-  const Value weights = builder.add(Unsqueeze{{-1}}, {builder.add(Cast{dtype}, {in[1]})});
+  const Value mask = builder.add(Expand{}, {in[1], builder.add(ShapeOf{0, -1}, {in[0]})});
+  const Value weights = builder.add(Unsqueeze{{-1}}, {builder.add(Cast{dtype}, {mask})});
   const Reduce over_tokens{Reduction::sum, {-2}, false};
   const Value sums = builder.add(over_tokens, {builder.add(Mul{}, {in[0], weights})});
   const Value counts = builder.add(over_tokens, {weights});
