@@ -94,6 +94,9 @@ void edit(Graph& graph, const Options& options) {
   }
   add_extra_outputs(graph, options.extra_outputs);
   add_hints(graph, options);
+  // A graph's history breaks ties in the order that passes leave, and packed weights are known by
+  // that order. A copy has no history, so the graph compiles as it does when read from its file.
+  graph = Graph(graph);
 }
 
 void rewrite(Graph& graph, const Options& options) {

@@ -12,6 +12,7 @@
 #include "runtime/random_network.h"
 #include "support/tensors.h"
 #include "whimbrel/model.h"
+#include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/nn.h"
 #include "whimbrel/read.h"
@@ -50,6 +51,25 @@ TEST_F(Saving, RandomNetworksGiveTheSameBits) {
       EXPECT_TRUE(std::ranges::equal(actual[i].bytes(), expected[i].bytes())) << "seed " << seed;
     }
   }
+}
+
+TEST_F(Saving, PackedWeightsKeepTheirPlacesInAnEditedGraph) {
+  Graph graph;
+  const Value x = graph.add_input("x", {DType::f32, {2, 16}});
+  const Value old = Builder(graph).add(Relu{}, {x});
+  graph.add_output("y", old);
+  // These all take the place of one node, and only the first product gets an epilogue.
+  Builder b(graph, old.producer());
+  const auto product = [&](uint32_t seed) {
+    return b.add(MatMul{}, {x, b.constant(random_tensor({16, 16}, seed))});
+  };
+  const Value first = b.add(Relu{}, {product(1)});
+  const Value second = b.add(Softmax{}, {product(2)});
+  graph.replace(old, b.add(Sub{}, {b.add(Softmax{}, {first}), second}));
+  const Model model = compile(std::move(graph));
+  model.save(path);
+  const Tensor input = random_tensor({2, 16}, 3);
+  EXPECT_TRUE(is_close(load(path).run({{"x", input}})[0], model.run({{"x", input}})[0], 0));
 }
 
 TEST_F(Saving, ThreadsMayRunLoadAndSaveAtOnce) {
