@@ -165,3 +165,9 @@ def test_a_tokenizers_file_is_a_step(tmp_path):
     batch = wb.Executor(f"'{path}' max_length=3 | pad_batch").row(["sea gulls!", "gull"])
     assert batch["input_ids"].tolist() == [[1, 2, 3], [2, 0, 0]]
     assert batch["attention_mask"].tolist() == [[1, 1, 1], [1, 0, 0]]
+
+
+@pytest.mark.parametrize("step", ["resize", "center_crop", "letterbox", "crop 2 2", "one_hot"])
+def test_a_size_has_no_default(step):
+    with pytest.raises(wb.Error, match="positive|at least|from 1"):
+        wb.Executor(step)

@@ -314,8 +314,8 @@ def test_compile_checks_labels_and_saves_them_clean(cli, tmp_path):
     names = (DEMO / "labels.txt").read_text().splitlines()
     text = "\r\n".join(["background", *names])
     (tmp_path / "windows.txt").write_bytes(text.encode("utf-8-sig"))
-    (tmp_path / "wide.txt").write_bytes(text.encode("utf-16"))
-    assert "not UTF-8" in cli("compile", SHAPES, "--labels", "wide.txt", status=1).stderr
+    (tmp_path / "latin.txt").write_bytes("café\n".encode("latin-1") * len(names))
+    assert "not UTF-8" in cli("compile", SHAPES, "--labels", "latin.txt", status=1).stderr
     refusal = cli("compile", SHAPES, "--labels", "windows.txt", status=1).stderr
     assert "10 labels, but the model has 9 classes" in refusal
     cli("compile", SHAPES, "--labels", "windows.txt", "--label-offset", 1)

@@ -18,7 +18,7 @@ using whimbrel::Softmax;
 /// From integers to f32[...,classes]. `smoothing` is the share that is spread evenly over all
 /// classes. A class out of range is an error.
 struct OneHot {
-  int64_t classes = 1;
+  int64_t classes = 0;
   double smoothing = 0;
   WHIMBREL_OPERATOR(OneHot, classes, smoothing)
 

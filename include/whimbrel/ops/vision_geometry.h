@@ -15,7 +15,7 @@ namespace vision {
 /// Scales a picture.
 struct Resize {
   /// Keeps the proportions; the longer side is rounded down.
-  explicit Resize(int64_t shorter_side = 1, Interpolation interpolation = Interpolation::bilinear,
+  explicit Resize(int64_t shorter_side = 0, Interpolation interpolation = Interpolation::bilinear,
                   Convention convention = Convention::pillow)
       : size{shorter_side}, interpolation(interpolation), convention(convention) {}
   Resize(int64_t height, int64_t width, Interpolation interpolation = Interpolation::bilinear,
@@ -39,7 +39,7 @@ enum class Anchor : uint8_t { center, top_left };
 
 /// Scales a picture to fit within a size, keeping its proportions, and fills the rest.
 struct Letterbox {
-  std::vector<int64_t> size{1};
+  std::vector<int64_t> size{0};
   Interpolation interpolation = Interpolation::bilinear;
   Convention convention = Convention::pillow;
   Anchor anchor = Anchor::center;
@@ -56,8 +56,8 @@ struct Letterbox {
 struct Crop {
   int64_t top = 0;
   int64_t left = 0;
-  int64_t height = 1;
-  int64_t width = 1;
+  int64_t height = 0;
+  int64_t width = 0;
   WHIMBREL_OPERATOR(Crop, top, left, height, width)
 
   static constexpr Traits traits{};
@@ -68,7 +68,7 @@ struct Crop {
 
 /// The middle of a picture. One that is too small is padded with black.
 struct CenterCrop {
-  explicit CenterCrop(int64_t side = 1) : size{side} {}
+  explicit CenterCrop(int64_t side = 0) : size{side} {}
   CenterCrop(int64_t height, int64_t width) : size{height, width} {}
 
   std::vector<int64_t> size;
@@ -132,7 +132,7 @@ struct Reframe {
 /// are f32[boxes,4] as x0, y0, x1, y1 in pixels; further columns, such as a detection's score and
 /// label, are ignored. Each is rounded to whole pixels and clipped, and keeps one pixel at least.
 struct CropAndResize {
-  std::vector<int64_t> size{1};
+  std::vector<int64_t> size{0};
   Interpolation interpolation = Interpolation::bilinear;
   Convention convention = Convention::pillow;
   WHIMBREL_OPERATOR(CropAndResize, size, interpolation, convention)
