@@ -21,7 +21,6 @@
 #define EACH(i, count) UNROLL for (uint i = 0; i < (count); ++i)
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
-#define GREATER(a, b) ((a) < (b) ? (b) : (a))
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 
 // NaN wins. Written so that half of the work goes if b is a constant.
