@@ -19,8 +19,7 @@ std::vector<Item> items_to_run(const Arguments& arguments) {
 class Runner {
  public:
   Runner(const Arguments& arguments, Graph graph)
-      : arguments_(arguments),
-        items_(items_to_run(arguments)),
+      : items_(items_to_run(arguments)),
         reading_(arguments, graph),
         model_(compile(std::move(graph), arguments.options)),
         answers_(arguments, items_.size(), reading_.labels()) {
@@ -76,7 +75,6 @@ class Runner {
     answers_.add(item, std::move(answer));
   }
 
-  const Arguments& arguments_;
   const std::vector<Item> items_;
   const Reading reading_;
   const Model model_;

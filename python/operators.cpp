@@ -136,7 +136,7 @@ Op with_arguments(Op op, const nb::args& arguments, const nb::kwargs& named) {
     throw Error(ErrorCode::invalid, std::string(op.name()) + ": " + reason);
   };
   size_t next = 0;
-  if (op.is_built_from_file() && arguments.size() > 0) {
+  if (op.is_built_from_file() && !arguments.empty()) {
     op = op.from_file(nb::str(arguments[next++]).c_str());
   }
   nb::dict in_order;

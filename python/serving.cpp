@@ -35,7 +35,7 @@ class PyStream {
     const Source source = [read = share(read)]() -> std::optional<Feed> {
       const nb::gil_scoped_acquire gil;
       const nb::tuple item((*read)());
-      if (item.size() == 0) return std::nullopt;
+      if (item.empty()) return std::nullopt;
       return Feed{{"", Tensor(DType::u8, {0}, std::make_shared<Parcel>(item[0]))}};
     };
     const auto unwrap = [&model, prepare = share(prepare)](const Feed& feed) {

@@ -20,6 +20,7 @@ Tensor evaluate_fully(const Op& op, const std::vector<Tensor>& inputs) {
   Graph graph;
   Builder builder(graph);
   std::vector<Value> values;
+  values.reserve(inputs.size());
   for (const Tensor& input : inputs) values.push_back(input ? builder.constant(input) : Value());
   graph.add_output({}, op.decompose(builder, values)[0]);
   fold_constants(graph);

@@ -141,6 +141,7 @@ TEST(OpenCl, ReportsAnIndexOutOfRangeAndGoesOn) {
 TEST(OpenCl, ServesSeveralThreads) {
   const Model model = compile(dense_layer(), {.backends = {"opencl"}});
   std::vector<std::jthread> threads;
+  threads.reserve(3);
   for (uint32_t seed = 0; seed < 3; ++seed) {
     threads.emplace_back([&, x = random_tensor({5, 24}, seed)] {
       const Tensor expected = expected_for(x);

@@ -22,28 +22,17 @@ namespace whimbrel::cpu {
 namespace {
 
 constexpr std::array tuned{
-    arg_extreme_workload,
-    attention_workload,
-    byte_map_workload,
-    concat_workload,
-    conv_workload,
-    elementwise_workload,
-    fourier_workload,
-    gather_workload,
-    integer_conv_workload,
-    integer_interpolate_workload,
-    integer_matmul_workload,
-    integer_recurrence_workload,
-    interpolate_workload,
-    layer_norm_workload,
-    matmul_workload,
-    pad_workload,
-    picture_workload,
-    pool_workload,
-    recurrence_workload,
-    reduce_workload,
-    softmax_workload,
-    strided_workload,
+    arg_extreme_workload,    attention_workload,
+    byte_map_workload,       concat_workload,
+    conv_workload,           elementwise_workload,
+    fourier_workload,        gather_workload,
+    integer_conv_workload,   integer_interpolate_workload,
+    integer_matmul_workload, integer_recurrence_workload,
+    interpolate_workload,    layer_norm_workload,
+    matmul_workload,         pad_workload,
+    picture_workload,        pool_workload,
+    recurrence_workload,     reduce_workload,
+    softmax_workload,        strided_workload,
 };
 
 bool has_integer_product(const Machine& machine, const Operation& operation) {
@@ -81,7 +70,7 @@ class CpuBackend final : public Backend {
   }
 
   std::vector<NamedPass> passes() const override {
-    const auto on_own_nodes = [this](auto pass, auto... more) {
+    const auto on_own_nodes = [this](auto pass, const auto&... more) {
       return [=, this](Graph& graph) { pass(graph, name_, more...); };
     };
     const AcceptsFusion accepts_fusion = [this](const Op& op, const Inputs& in) {

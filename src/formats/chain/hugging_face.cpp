@@ -64,7 +64,7 @@ class Config {
 
   template <class T>
   T get(const char* key, T otherwise) const {
-    return has(key) ? get<T>(key) : otherwise;
+    return has(key) ? get<T>(key) : std::move(otherwise);
   }
 
   // "ViT" for a ViTImageProcessor. The first files did not name their class.

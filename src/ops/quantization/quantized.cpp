@@ -23,6 +23,7 @@ Value list_of(Builder& builder, const std::vector<Number>& numbers, DType dtype)
 
 Value add_on_floats(Builder& builder, const Op& op, const std::vector<QuantizedValue>& inputs) {
   std::vector<Value> real;
+  real.reserve(inputs.size());
   for (const auto& [value, quantization] : inputs) {
     real.push_back(value && quantization ? dequantize(builder, value, *quantization) : value);
   }

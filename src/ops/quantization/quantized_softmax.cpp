@@ -20,7 +20,7 @@ void normalize(const QuantizedSoftmax& op, const Tensor& in, const float* table,
   Out* next = out.data<Out>();
   for (int64_t first = 0; first < in.size(); first += length) {
     const std::span<const In> row = in.values<In>().subspan(first, length);
-    const int top = std::ranges::max(row);
+    const In top = std::ranges::max(row);
     double sum = 0;
     for (const In x : row) sum += table[top - x];
     const float factor = 1 / (static_cast<float>(sum) * static_cast<float>(op.scale));

@@ -54,7 +54,7 @@ HWY_INLINE void butterfly(int radix, const float* x, int64_t stride, const float
   } else {
     // Points i and radix - i meet equal cosines and opposite sines, which halves the products.
     const Point first = at(0);
-    Point total = first, sums[Most / 2 + 1], gaps[Most / 2 + 1];
+    Point total = first, sums[Most / 2 + 1]{}, gaps[Most / 2 + 1]{};
     for (int i = 1; i <= radix / 2; ++i) {
       sums[i] = plus(at(i), at(radix - i));
       gaps[i] = minus(at(i), at(radix - i));

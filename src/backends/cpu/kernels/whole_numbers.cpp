@@ -68,9 +68,11 @@ void fetch(const TileOperand& operand, int64_t row, int64_t column, int count,
            int64_t* HWY_RESTRICT out) {
   visit_storage(operand.storage, operand.data, [&](const auto* numbers) HWY_ATTR {
     numbers += row * operand.row_stride;
+    // NOLINTBEGIN(bugprone-signed-char-misuse): these are numbers
     for (int i = 0; i < count && operand.one_per_row; ++i) out[i] = static_cast<int64_t>(*numbers);
     for (int i = 0; i < count && !operand.one_per_row; ++i)
       out[i] = static_cast<int64_t>(numbers[column + i]);
+    // NOLINTEND(bugprone-signed-char-misuse)
   });
 }
 

@@ -32,7 +32,7 @@ std::optional<Offsets> Offsets::of(const IntegerKernels& kernels, const Inputs& 
   }
   Offsets offsets{ByteForm::of_weights(in[1].dtype), constant(2), constant(4)};
   const Tensor zero = constant(3);
-  offsets.is_data_zero_late = in.has(3) && !(zero && zero.size() == 1);
+  offsets.is_data_zero_late = in.has(3) && (!zero || zero.size() != 1);
   if (!offsets.is_data_zero_late)
     offsets.data_zero = ByteForm::of_data(kernels, in[0].dtype).number(entry(zero, 0));
   return offsets;

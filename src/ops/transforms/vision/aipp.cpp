@@ -145,7 +145,7 @@ class Aipp {
   void describe_channel(size_t index) {
     const Channel& channel = channels_[index];
     const double offset = std::round(-channel.shift / channel.scale * 1e6) / 1e6;
-    if (!(offset >= 0 && offset <= 2 * 255)) {
+    if (std::isnan(offset) || offset < 0 || offset > 2 * 255) {
       refuse("channel {} would need the mean {}, outside 0 to 510", index, offset);
     }
     const auto magnitude = static_cast<double>(Float16(std::abs(channel.scale)));
