@@ -58,6 +58,8 @@ bench-full: bench hub-models
 	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --models hub --engines whimbrel,onnxruntime
 	$(BENCH_PYTHON) bench/copy_corpus_models.py --folder $(MODELS)/corpus
 	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --models corpus --engines whimbrel,onnxruntime
+	$(BENCH_PYTHON) bench/compare_tflite.py --folder $(MODELS)
+	$(BENCH_PYTHON) bench/pictures.py $(WHIMBREL_CORPUS)
 
 check-full: test lint hub-models
 	@scripts/setup.sh races
