@@ -14,7 +14,8 @@
 namespace whimbrel {
 
 template <class T>
-concept Printable = !std::is_arithmetic_v<T> && requires(const T& value) { to_string(value); };
+concept Printable =
+    (std::is_class_v<T> || std::is_enum_v<T>) && requires(const T& value) { to_string(value); };
 
 [[noreturn]] void raise(ErrorCode code, fmt::string_view format, fmt::format_args args);
 
@@ -52,6 +53,9 @@ decltype(auto) within(Place&& place, Body&& body) {
 template <whimbrel::Printable T>
 struct fmt::formatter<T> : fmt::formatter<fmt::string_view> {
   auto format(const T& value, format_context& context) const {
-    return fmt::format_to(context.out(), "{}", to_string(value));
+    // Clang and GCC give different names to the function behind fmt's own `format_to`.
+    auto out = context.out();
+    for (const char c : to_string(value)) *out++ = c;
+    return out;
   }
 };
