@@ -56,8 +56,7 @@ Value QuantizedAdd::decompose(Builder& builder, std::span<const Value> in) const
     return cast(Expression::input(i), DType::i32) * static_cast<double>(multipliers[i]);
   };
   const Expression sum = term(0) + term(1) + static_cast<double>(offset);
-  const double divisor = 1 << shift;
-  const Expression steps = (sum & -divisor) / divisor;
+  const Expression steps = floor_divide(sum, cast(1 << shift, DType::i32));
   return builder.add(Formula{cast(clamp(steps, IntegerRange::of(to).narrowed(min, max)), to)},
                      {in[0], in[1]});
 }

@@ -73,10 +73,10 @@ HWY_INLINE void store(V v, float* to, int64_t count) {
 }
 
 /// Calls `body(position, count)` for each vector of a row. For whole vectors `count` is a constant.
-template <class Body>
+template <int width = lanes, class Body>
 HWY_INLINE void for_each_vector(int64_t length, const Body& body) {
   int64_t position = 0;
-  for (; position + lanes <= length; position += lanes) body(position, lanes);
+  for (; position + width <= length; position += width) body(position, width);
   if (position < length) body(position, length - position);
 }
 

@@ -19,19 +19,11 @@ Partition share_bytes(const Machine& machine, int64_t count) {
   return share_out(machine, count, 10 * count / (4 * machine.integers.lanes), 4 * max_lanes);
 }
 
-LoopNest nest_for(const Operation& operation) {
-  const Extents shape = operation.out[0].shape.extents();
-  return {shape,
-          {broadcast_strides(operation.in[0].shape.extents(), shape.size()),
-           broadcast_strides(operation.in[1].shape.extents(), shape.size())},
-          1};
-}
-
 class AddTask final : public Task {
  public:
   AddTask(const Machine& machine, const Operation& operation)
       : kernels_(machine.integers),
-        nest_(nest_for(operation)),
+        nest_(broadcast_nest(operation, 1)),
         pieces_(share_bytes(machine, nest_.shape.product())) {
     const QuantizedAdd& add = *operation.op.as<QuantizedAdd>();
     int64_t offset = add.offset;

@@ -27,20 +27,11 @@ std::optional<Program> program_for(const Operation& operation) {
   return std::nullopt;
 }
 
-LoopNest nest_for(const Operation& operation) {
-  const Extents shape = operation.out[0].shape.extents();
-  std::vector<Extents> strides(operation.in.size());
-  for (size_t i = 0; i < strides.size(); ++i) {
-    strides[i] = broadcast_strides(operation.in[i].shape.extents(), shape.size());
-  }
-  return {shape, strides, 2};
-}
-
 // The kernel takes the last two loops as a matrix.
 class ElementwiseTask final : public Task {
  public:
   ElementwiseTask(const Machine& machine, const Operation& operation, const Program& program)
-      : kernels_(machine.kernels), program_(program), nest_(nest_for(operation)) {
+      : kernels_(machine.kernels), program_(program), nest_(broadcast_nest(operation, 2)) {
     const int64_t rows = nest_.shape.product() / nest_.shape.back();
     const int steps = std::visit([](const auto& either) { return either.size; }, program);
     const int64_t operations =

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/strides.h"
+
 namespace whimbrel::cpu {
 
 LoopNest::LoopNest(const Extents& full_shape, const std::vector<Extents>& full_strides,
@@ -27,6 +29,15 @@ LoopNest::LoopNest(const Extents& full_shape, const std::vector<Extents>& full_s
   }
   std::ranges::reverse(shape);
   for (Extents& input : strides) std::ranges::reverse(input);
+}
+
+LoopNest broadcast_nest(const Operation& operation, size_t min_rank) {
+  const Extents shape = operation.out[0].shape.extents();
+  std::vector<Extents> strides(operation.in.size());
+  for (size_t i = 0; i < strides.size(); ++i) {
+    strides[i] = broadcast_strides(operation.in[i].shape.extents(), shape.size());
+  }
+  return {shape, strides, min_rank};
 }
 
 }  // namespace whimbrel::cpu

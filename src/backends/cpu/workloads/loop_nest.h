@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "backends/backend.h"
 #include "whimbrel/extents.h"
 
 namespace whimbrel::cpu {
@@ -16,5 +17,8 @@ struct LoopNest {
   Extents shape;
   std::vector<Extents> strides;  // for each input
 };
+
+/// For an operation whose inputs all broadcast to its output.
+LoopNest broadcast_nest(const Operation& operation, size_t min_rank);
 
 }  // namespace whimbrel::cpu

@@ -52,7 +52,7 @@ HWY_INLINE B entries(const uint8_t* table, B index) {
 
 void convert(const uint8_t* in, int64_t count, uint8_t flip, void* out) {
   auto* to = static_cast<uint8_t*>(out);
-  for_each_byte_vector(count, [&](int64_t at, int64_t left) HWY_ATTR {
+  for_each_vector<byte_lanes>(count, [&](int64_t at, int64_t left) HWY_ATTR {
     const B x = load(in + at, left) ^ hn::Set(bytes, flip);
     if constexpr (numbers_per_word == 4) return store(bytes, x, to + at, left);
     const hn::Rebind<int8_t, Shorts> half;
@@ -69,7 +69,7 @@ void max_pool(const Window2D& window, uint8_t flip, const uint8_t* in, uint8_t* 
               Interval lines) {
   const B flips = hn::Set(bytes, flip);
   for_each_patch(window, false, lines, [&](const Patch& patch, int64_t offset) HWY_ATTR {
-    for_each_byte_vector(window.channels, [&](int64_t at, int64_t count) HWY_ATTR {
+    for_each_vector<byte_lanes>(window.channels, [&](int64_t at, int64_t count) HWY_ATTR {
       B best = hn::Zero(bytes);
       for (int64_t row = 0; row < patch.rows; ++row) {
         const uint8_t* pixel = in + (patch.first + row * patch.row_stride + at);
@@ -85,7 +85,7 @@ void add(const ByteSum& sum, const uint8_t* a, const uint8_t* b, int64_t count, 
   const ByteSum job = sum;
   const Narrower narrow(job.narrowing);
   const uint8_t* const operands[2] = {a, b};
-  for_each_byte_vector(count, [&](int64_t at, int64_t left) HWY_ATTR {
+  for_each_vector<byte_lanes>(count, [&](int64_t at, int64_t left) HWY_ATTR {
     W terms[2][4];
     WHIMBREL_UNROLL
     for (int i = 0; i < 2; ++i) {
@@ -103,14 +103,14 @@ void add(const ByteSum& sum, const uint8_t* a, const uint8_t* b, int64_t count, 
 }
 
 void look_up(const uint8_t* table, uint8_t flip, const uint8_t* in, int64_t count, uint8_t* out) {
-  for_each_byte_vector(count, [&](int64_t at, int64_t left) HWY_ATTR {
+  for_each_vector<byte_lanes>(count, [&](int64_t at, int64_t left) HWY_ATTR {
     store(bytes, entries(table, load(in + at, left) ^ hn::Set(bytes, flip)), out + at, left);
   });
 }
 
 void quantize(const float* in, int64_t count, float scale, int16_t zero_point, uint8_t* out) {
   const Narrower narrow({.zero_point = zero_point});
-  for_each_byte_vector(count, [&](int64_t at, int64_t left) HWY_ATTR {
+  for_each_vector<byte_lanes>(count, [&](int64_t at, int64_t left) HWY_ATTR {
     const auto steps = [&](int v) HWY_ATTR {
       if (v * lanes >= left) return hn::Zero(words);
       const V x = load(in + at + v * lanes, least(left - v * lanes, lanes)) / splat(scale);

@@ -18,7 +18,7 @@ HWY_INLINE void blend_words(const Blend job, Interval outputs, const Fetch& fetc
     };
     const W weights[2] = {weight(first), last == first ? hn::Zero(words) : weight(last)};
     const int64_t offsets[2] = {first->offset, last->offset};
-    for_each_byte_vector(job.length, [&](int64_t at, int64_t count) HWY_ATTR {
+    for_each_vector<byte_lanes>(job.length, [&](int64_t at, int64_t count) HWY_ATTR {
       W sums[4];
       W others[4];
       fetch(offsets[0] + at, count, sums);

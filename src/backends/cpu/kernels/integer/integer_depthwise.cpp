@@ -110,7 +110,7 @@ void depthwise(const IntegerDepthwise& job, Interval lines, int32_t* scratch) {
     uint8_t* out = job.output + line * x.output * channels * size;
     sum(job, scratch, is_compact ? out : loose, x.output * job.pixel_pitch * size, count == 2);
     for (int64_t pixel = 0; !is_compact && pixel < count * x.output; ++pixel) {
-      for_each_byte_vector(channels * size, [&](int64_t at, int64_t left) HWY_ATTR {
+      for_each_vector<byte_lanes>(channels * size, [&](int64_t at, int64_t left) HWY_ATTR {
         store(bytes, load(loose + pixel * job.pixel_pitch * size + at, left),
               out + pixel * channels * size + at, left);
       });

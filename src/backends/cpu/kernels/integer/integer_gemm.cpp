@@ -160,7 +160,7 @@ HWY_INLINE W sum_rows(const Pass& pass, const uint8_t* const* starts, int64_t co
   for (W& sum : sums) sum = hn::Zero(words);
   const int64_t* run = pass.first_run;
   for (int64_t left = pass.depth; left > 0; left -= pass.gemm.run_length, ++run) {
-    for_each_byte_vector(pass.epilogue.run_bytes, [&](int64_t at, int64_t size) HWY_ATTR {
+    for_each_vector<byte_lanes>(pass.epilogue.run_bytes, [&](int64_t at, int64_t size) HWY_ATTR {
       WHIMBREL_UNROLL
       for (int r = 0; r < lanes; ++r) {
         if (r >= count) break;

@@ -64,14 +64,6 @@ HWY_INLINE void store(Tag tag, hn::Vec<Tag> v, uint8_t* to, int64_t count) {
 #endif
 }
 
-/// Calls `body(position, count)` for each vector of bytes, as `for_each_vector` does for floats.
-template <class Body>
-HWY_INLINE void for_each_byte_vector(int64_t length, const Body& body) {
-  int64_t position = 0;
-  for (; position + byte_lanes <= length; position += byte_lanes) body(position, byte_lanes);
-  if (position < length) body(position, length - position);
-}
-
 /// Weights as `dot` wants them.
 HWY_INLINE W load_weights(const int32_t* from) {
 #if HWY_ARCH_X86 || defined(__ARM_FEATURE_DOTPROD)
@@ -182,7 +174,7 @@ HWY_INLINE W scaled(W sum, V scale) { return nearest_integer(hn::ConvertTo(float
 /// flipped too. It writes whole vectors.
 HWY_INLINE void interleave(const uint8_t* const (&lines)[numbers_per_word], int64_t length,
                            uint8_t flip, uint8_t fill, int32_t* out) {
-  for_each_byte_vector(length, [&](int64_t at, int64_t count) HWY_ATTR {
+  for_each_vector<byte_lanes>(length, [&](int64_t at, int64_t count) HWY_ATTR {
     B parts[4];
     WHIMBREL_UNROLL
     for (int i = 0; i < numbers_per_word; ++i) {
