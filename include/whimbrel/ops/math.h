@@ -202,7 +202,9 @@ struct Reduce {
 
 /// NumPy's matmul: leading axes broadcast, and an input of rank 1 is a row or a column.
 struct MatMul {
-  WHIMBREL_OPERATOR(MatMul)
+  /// A back end may round the factors to bf16, as `Options::precision` allows for a whole model.
+  bool allows_bf16 = false;
+  WHIMBREL_OPERATOR(MatMul, allows_bf16)
 
   static constexpr Traits traits{.min_inputs = 2};
   static Type infer(const Inputs& in);

@@ -28,7 +28,8 @@ struct Conv {
   Padding padding = Padding::as_given;
   int64_t groups = 1;
   Layout layout = Layout::channels_first;
-  WHIMBREL_OPERATOR(Conv, strides, dilations, pads, padding, groups, layout)
+  bool allows_bf16 = false;  ///< As in MatMul.
+  WHIMBREL_OPERATOR(Conv, strides, dilations, pads, padding, groups, layout, allows_bf16)
 
   static constexpr Traits traits{.min_inputs = 2, .max_inputs = 3};
   Type infer(const Inputs& in) const;
