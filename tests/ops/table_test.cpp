@@ -259,7 +259,7 @@ bool runs_on_opencl_alone(const Op& op) {
               "Rotate",       "WarpPerspective", "IntegerConv", "IntegerMatMul", "LayerNorm",
               "Lookup",       "MatMul",          "Pad",         "Pool",          "Quantize",
               "QuantizedAdd", "Range",           "Reduce",      "Requantize",    "Softmax",
-              "WithEpilogue"});
+              "WithEpilogue", "CropAndResize"});
 }
 
 void check_on_opencl(const Case& c, const Variant& variant) {

@@ -81,6 +81,21 @@ def test_detection_output_in_units_of_the_prior_or_with_nothing_found():
     check(op(confidence_threshold=0.75), inputs, np.zeros((0, 7)))
 
 
+def test_detection_output_tightens_its_threshold_by_eta():
+    corners = noise(60, 2) * 0.2
+    boxes, scores = np.hstack([corners, corners + 1]), np.abs(noise(60))
+    inputs = [np.zeros((1, 240), "f4"), scores[None], np.stack([boxes, boxes]).reshape(1, 2, 240)]
+    op = ops.DetectionOutput(classes=1, background=-1, coding="corner", nms_threshold=0.9)
+    counts = set()
+    for eta in (1, 0.98, 0.7):
+        kept = cv2.dnn.NMSBoxes([(x, y, 1, 1) for x, y in corners.tolist()], scores, 0, 0.9, eta)
+        check(op(eta=eta), inputs, [[0, 0, scores[i], *boxes[i]] for i in kept])
+        counts.add(len(kept))
+    assert len(counts) == 3
+    with pytest.raises(wb.Error, match="eta must be above 0 and at most 1"):
+        wb.Graph().add(op(eta=1.5), *inputs)
+
+
 def moved(boxes, deltas, last, edge=0):
     size = boxes[..., 2:] - boxes[..., :2] + 1
     centre = boxes[..., :2] + size * (0.5 + deltas[..., :2])

@@ -48,6 +48,12 @@ def response_norm(x, axes):
     return x / (2 + 0.5 * sums) ** 0.75
 
 
+def contrast_norm(x, axes):
+    pads = [(1, 1) if axis in axes else (0, 0) for axis in range(4)]
+    windows = sliding_window_view(np.pad(x, pads, constant_values=np.nan), [3] * len(axes), axes)
+    return response_norm(x - np.nanmean(windows.reshape(*x.shape, -1), -1), axes)
+
+
 def standardised(x):
     return (x - x.mean((2, 3), keepdims=True)) / np.sqrt(x.var((2, 3), keepdims=True) + 1e-5)
 
@@ -61,6 +67,12 @@ SPATIAL = {
     "BatchToSpace": (ops.BatchToSpace(block=[3, 2], crops=[2, 0, 1, 2]), [batches(X)], X),
     "across channels": (NORM, [X], response_norm(X, (1,))),
     "within a channel": (NORM(within_channel=True), [X], response_norm(X, (2, 3))),
+    "contrast across channels": (NORM(contrast=True), [X], contrast_norm(X, (1,))),
+    "contrast within a channel": (
+        NORM(within_channel=True, contrast=True),
+        [X],
+        contrast_norm(X, (2, 3)),
+    ),
     "InstanceNorm": (
         ops.InstanceNorm,
         [X, PER_CHANNEL[0], np.array(3, "f4")],

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import whimbrel as wb
 from builder_helpers import noise
+from ml_dtypes import bfloat16
 from whimbrel import ops
 
 CELLS, DEPTH, BATCH = 6, 5, 2
@@ -24,7 +25,7 @@ def parameters(coupled=False, peepholes=False, norm=False, outputs=None):
     }
 
 
-def expected_states(sequence, p, memory_clip=np.inf, projection_clip=np.inf):
+def expected_states(sequence, p, memory_clip=np.inf, projection_clip=np.inf, activate=np.tanh):
     state, memory = np.zeros((BATCH, p["state_weights"].shape[1])), np.zeros((BATCH, CELLS))
 
     def gate(sums, index, peephole=None):
@@ -37,14 +38,14 @@ def expected_states(sequence, p, memory_clip=np.inf, projection_clip=np.inf):
         if p["norm"] is not None:
             z = (z - z.mean(1, keepdims=True)) / z.std(1, keepdims=True) * part(p["norm"], index)
         z = z + part(p["bias"], index)
-        return np.tanh(z) if peephole is None else 1 / (1 + np.exp(-z))
+        return activate(z) if peephole is None else 1 / (1 + np.exp(-z))
 
     for x in sequence:
         sums = x @ p["weights"].T + state @ p["state_weights"].T
         kept = gate(sums, -3, -2)
         admitted = gate(sums, 0, 0) if sums.shape[1] == 4 * CELLS else 1 - kept
         memory = np.clip(kept * memory + admitted * gate(sums, -2), -memory_clip, memory_clip)
-        state = gate(sums, -1, -1) * np.tanh(memory)
+        state = gate(sums, -1, -1) * activate(memory)
         if p["projection"] is not None:
             state = state @ p["projection"].T + p["projection_bias"]
             state = np.clip(state, -projection_clip, projection_clip)
@@ -98,6 +99,77 @@ def test_the_quantised_forms_stay_near_the_float_one():
     np.testing.assert_allclose(context.run({"x": x.astype("i1")})["y"] / 128, expected, atol=0.03)
 
 
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+@pytest.mark.parametrize(
+    "form", [{}, {"coupled": True, "peepholes": True, "outputs": 4}, {"norm": 1}]
+)
+@pytest.mark.parametrize(
+    ("data", "matrices", "settings"),
+    [
+        ("i2", "i1", {}),
+        ("i2", "u1", {"weights_zero_point": 120}),
+        ("i1", "i1", {"memory_scale": 0.001, "state_zero_point": -9}),
+        ("i1", "i1", {"memory_scale": 2**-6, "data_zero_point": 7}),
+        ("i1", "i1", {"activation": wb.Expression.input(0)}),
+    ],
+)
+def test_integers_beyond_fixed_point_give_the_rounded_float_result(
+    data, matrices, settings, form, backend
+):
+    p, gates = parameters(**form), 3 if "coupled" in form else 4
+    rising = 1 + np.arange(gates) / 4
+    op = ops.Lstm(
+        coupled=gates == 3,
+        weight_scales=list(rising / 64),
+        state_weight_scales=list(rising / 50),
+        peephole_scales=list(rising[1:] / 1000),
+        norm_scales=list(rising / 2000),
+        projection_scale=1 / 32,
+        data_scale=1 / 32,
+        state_scale=1 / 16 if data == "i1" else 1 / 1024,
+        **settings,
+    )
+    given = op.attributes
+    scales = {
+        "weights": (rising / 64, matrices),
+        "state_weights": (rising / 50, matrices),
+        "bias": (rising / 2000 / 1024 if "norm" in form else rising / 64 / 32, "i4"),
+        "peepholes": (rising[1:] / 1000, "i2"),
+        "norm": (rising / 2000, "i2"),
+        "projection": ([1 / 32], matrices),
+        "projection_bias": ([given["state_scale"] / 32], "i4"),
+    }
+    stored = dict(p)
+    for name, (each, dtype) in scales.items():
+        if p[name] is not None:
+            scale = np.repeat(each, p[name].size // len(each)).reshape(p[name].shape)
+            whole = np.round(p[name] / scale)
+            stored[name] = (whole + (120 if dtype == "u1" else 0)).astype(dtype)
+            p[name] = whole * scale
+    x = np.round(noise(3, BATCH, DEPTH) * 32)
+    activate = np.positive if "activation" in settings else np.tanh
+    states = np.array(list(expected_states(x / 32, p, activate=activate)))
+    expected = states / given["state_scale"] + given["state_zero_point"]
+
+    graph = wb.Graph()
+    constants = list(stored.values())
+    value = graph.add_input("x", wb.Type(np.dtype(data), x.shape))
+    graph.add_output("y", graph.add(op, value, *constants[:3], None, None, *constants[3:])[0])
+    feed = {"x": (x + given["data_zero_point"]).astype(data)}
+    y = wb.compile(graph, backends=[backend]).run(feed)["y"]
+    assert y.dtype == data
+    np.testing.assert_allclose(y, expected.clip(np.iinfo(data).min, np.iinfo(data).max), atol=0.52)
+
+
+@pytest.mark.parametrize(("dtype", "step"), [(np.float16, 2**-10), (bfloat16, 2**-7)])
+def test_floats_of_16_bits(dtype, step):
+    p = {name: a.astype(dtype) for name, a in parameters(False, True, True, 4).items()}
+    x = noise(BATCH, DEPTH).astype(dtype)
+    y = stateful(ops.Lstm, x.shape, p, dtype=dtype, memory_dtype=dtype).run({"x": x})["y"]
+    (expected,) = expected_states([x.astype("f8")], {n: a.astype("f8") for n, a in p.items()})
+    np.testing.assert_allclose(y.astype("f8"), expected, atol=4 * step * np.abs(expected).max())
+
+
 X, W, R = noise(BATCH, DEPTH), noise(24, DEPTH), noise(24, CELLS)
 BYTES = [a.astype("i1") for a in (X, W, R)]
 INTEGER = ops.Lstm(weight_scales=[0.01] * 4, state_weight_scales=[0.01] * 4)
@@ -112,9 +184,10 @@ INTEGER = ops.Lstm(weight_scales=[0.01] * 4, state_weight_scales=[0.01] * 4)
         (ops.Lstm, [X, W, R, None, None, None, noise(24)], r"peepholes of shape \[18\]"),
         (ops.Lstm(memory_clip=-1), [X, W, R], "cannot be negative"),
         (ops.Lstm, [X, *BYTES[1:]], "weight_scales"),
-        (INTEGER(memory_scale=0.001), BYTES, "power of two"),
-        (INTEGER(memory_scale=0.5), BYTES, "from 2\\^-15 to 2\\^-9"),
-        (INTEGER(activation=wb.Expression.input(0)), BYTES, "activation"),
+        (INTEGER(memory_scale=0), BYTES, "positive, finite scales"),
+        (INTEGER(memory_scale=0.001), [*BYTES, None, noise(BATCH, CELLS)], "input 4"),
+        (INTEGER, [BYTES[0], W, R], "weights"),
+        (INTEGER(state_zero_point=200), BYTES, "cannot hold the zero point 200"),
     ],
 )
 def test_misfits_are_refused(op, inputs, message):

@@ -71,6 +71,22 @@ def test_transforms_give_the_cpus_result_and_leave_it_for_a_model():
     assert opencl.allocated_bytes() == before
 
 
+@pytest.mark.parametrize("convention", ["pillow", "opencv"])
+@pytest.mark.parametrize("filter", ["nearest", "bilinear", "bicubic", "area"])
+def test_crops_have_the_cpus_bits(filter, convention):
+    random = np.random.default_rng(0)
+    picture = random.integers(256, size=(300, 70, 3), dtype=np.uint8)
+    chain = [vision.CropAndResize([9, 21], filter, convention)]
+    ours, theirs = (wb.Executor(chain, device=device) for device in ("opencl", "cpu"))
+    corners = np.sort(random.uniform(-20, [90, 320], (40, 2, 2)), axis=1).reshape(-1, 4)
+    whole = [[0, 0, 70, 300]]
+    for boxes in (corners[:20], corners[20:], whole, [[3, 4, 24, 13]], np.zeros((0, 4))):
+        boxes = np.float32(boxes)
+        np.testing.assert_equal(ours.row(picture, boxes), theirs.row(picture, boxes))
+    with pytest.raises(wb.Error, match="box 0 is not finite"):
+        ours.row(picture, np.float32([[0, 0, np.nan, 9]]))
+
+
 def test_devices_are_listed(cli):
     first = opencl.devices()[0]
     assert f"opencl:0  {first.name}" in cli("devices").stdout

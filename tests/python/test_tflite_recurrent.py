@@ -5,7 +5,21 @@ import itertools
 import numpy as np
 import pytest
 import whimbrel as wb
-from tflite_helpers import Activation, Net, check, options, refusal
+from tflite_helpers import (
+    BACKENDS,
+    Activation,
+    Net,
+    assert_close,
+    check,
+    element_type,
+    litert,
+    options,
+    pack,
+    random,
+    refusal,
+    unpack,
+    whimbrel,
+)
 
 BATCH, STEPS, DEPTH = 2, 3, 10
 FLAGS = list(itertools.product([False, True], repeat=4))
@@ -115,6 +129,41 @@ def test_each_scale_of_the_memory(bits):
     name = "UNIDIRECTIONAL_SEQUENCE_LSTM"
     net, y = one_way("integer", name, shape, FLAGS[0], cells=64, bits=bits, timeMajor=True)
     net.check(y)
+
+
+def float_twin(model):
+    """The same file with the real numbers that its integers stand for."""
+    file = unpack(model)
+    for tensor in file.subgraphs[0].tensors:
+        buffer = file.buffers[tensor.buffer]
+        if buffer.data is not None:
+            whole = buffer.data.view({2: "i4", 7: "i2", 9: "i1"}[tensor.type])
+            buffer.data = np.float32(whole * tensor.quantization.scale).view("u1")
+        tensor.type, tensor.quantization = 0, None
+    return pack(file)
+
+
+@pytest.mark.parametrize("flags", [FLAGS[0], FLAGS[7], FLAGS[10]])
+@pytest.mark.parametrize(("dtype", "finer"), [("i1", 1), ("i2", 256)])
+def test_integer_lstm_without_inner_scales_follows_the_float_one(dtype, finer, flags):
+    name, shape = "UNIDIRECTIONAL_SEQUENCE_LSTM", (BATCH, STEPS, DEPTH)
+    net, y = one_way("integer", name, shape, flags, projClip=0.8)
+    op = net.graph.operators[0]
+    op.intermediates = None
+    for tensor in (net.graph.tensors[i] for i in (op.inputs[0], op.inputs[18], y)):
+        tensor.type = element_type(dtype)
+        tensor.quantization.scale /= finer
+        tensor.quantization.zeroPoint *= 0
+    model = net.model(y)
+    for backend in BACKENDS:
+        ours, theirs = whimbrel(model, backend), litert(float_twin(model))
+        # The second run starts from a state that has been rounded.
+        for seed, steps in enumerate([1, 4 * finer**0.5]):
+            x = random(dtype, shape, seed)
+            expected = theirs([np.float32(x * (0.01 / finer))])[0] / (0.007 / finer)
+            limits = np.iinfo(dtype)
+            expected = expected.round().clip(limits.min, limits.max).astype(dtype)
+            assert_close(ours([x])[0], expected, steps)
 
 
 @pytest.mark.parametrize("activation", ["RELU", "RELU6", "RELU_N1_TO_1"])

@@ -56,9 +56,11 @@ struct DetectionOutput {
   double nms_threshold = 0.45;
   int64_t top_k = -1;
   int64_t keep_top_k = -1;
+  /// Each box that a class keeps multiplies its `nms_threshold` by this, while that is above 0.5.
+  double eta = 1;
   WHIMBREL_OPERATOR(DetectionOutput, classes, background, coding, share_location,
                     variance_encoded_in_target, confidence_threshold, nms_threshold, top_k,
-                    keep_top_k)
+                    keep_top_k, eta)
 
   static constexpr Traits traits{.min_inputs = 3};
   Type infer(const Inputs& in) const;

@@ -153,7 +153,9 @@ struct L2Normalize {
 };
 
 /// x / (bias + alpha * sum of squares)^beta. The sum is over `size` channels around each element
-/// or, `within_channel`, over a window of its own channel that is `size` a side.
+/// or, `within_channel`, over a window of its own channel that is `size` a side. With
+/// `contrast`, each element first loses the mean of what its window holds, as in Jarrett's local
+/// contrast normalisation.
 struct LocalResponseNorm {
   int64_t size = 5;
   double alpha = 1e-4;
@@ -161,7 +163,8 @@ struct LocalResponseNorm {
   double bias = 1;
   Layout layout = Layout::channels_first;
   bool within_channel = false;
-  WHIMBREL_OPERATOR(LocalResponseNorm, size, alpha, beta, bias, layout, within_channel)
+  bool contrast = false;
+  WHIMBREL_OPERATOR(LocalResponseNorm, size, alpha, beta, bias, layout, within_channel, contrast)
 
   static constexpr Traits traits{};
   Type infer(const Inputs& in) const;

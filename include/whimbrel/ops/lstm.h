@@ -29,8 +29,12 @@ namespace WHIMBREL_PUBLIC whimbrel {
 ///
 /// The element types choose the form. In the *float* one they are all alike. The *hybrid* one has
 /// three matrices of i8 among f32, and quantises what they multiply as it runs. The *integer* one
-/// has 8-bit data, state and matrices, i32 biases, and i16 for the rest. It follows LiteRT's
-/// arithmetic, and its activation is always tanh.
+/// has data and state of 8 bits or i16, 8-bit matrices, i32 biases, and i16 for the rest.
+///
+/// The integer form follows LiteRT's arithmetic where that is defined: for data and matrices that
+/// are all i8, or all u8 without a projection; tanh; a `memory_scale` that is a power of two from
+/// 2^-15 to 2^-9; and `sum_scales` if there is a norm. Otherwise it computes in f32, and rounds its
+/// three outputs.
 struct Lstm {
   bool coupled = false;  ///< The input gate is left out, and is one minus the forget gate: CIFG.
   bool batch_first = false;
@@ -51,8 +55,8 @@ struct Lstm {
   int64_t data_zero_point = 0;
   double state_scale = 1.0 / 128;
   int64_t state_zero_point = 0;
-  int64_t weights_zero_point = 0;    ///< of the first two matrices
-  double memory_scale = 1.0 / 2048;  ///< a power of two, from 2^-15 to 2^-9
+  int64_t weights_zero_point = 0;  ///< of the first two matrices, and of a projection of u8
+  double memory_scale = 1.0 / 2048;
   std::vector<double> peephole_scales{};
   std::vector<double> norm_scales{};
   std::vector<double> sum_scales{};  ///< of each gate's sums before its norm

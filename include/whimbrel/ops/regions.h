@@ -76,10 +76,12 @@ struct PoolIndices {
 /// [taken, 3]: picture, class and box.
 struct NonMaxSuppression {
   bool centred = false;
-  WHIMBREL_OPERATOR(NonMaxSuppression, centred)
+  /// Each box that is taken multiplies the allowed overlap by this, while that is above 0.5.
+  double eta = 1;
+  WHIMBREL_OPERATOR(NonMaxSuppression, centred, eta)
 
   static constexpr Traits traits{.min_inputs = 4, .max_inputs = 5, .any_rank = true};
-  static Type infer(const Inputs& in);
+  Type infer(const Inputs& in) const;
   std::vector<Datum> compute(std::span<const Datum> in) const;
 };
 

@@ -26,8 +26,10 @@ class DeviceQueue final : public Queue {
   const Tensor& fault();
   void enqueue(cl_kernel kernel, size_t groups, size_t items);
 
- private:
+  /// Fills the start of a tensor.
   void upload(std::span<const std::byte> from, const Tensor& to);
+
+ private:
   void download(const Tensor& from, std::span<std::byte> to);
   std::byte* stage(size_t bytes);
   void wait();

@@ -62,6 +62,14 @@ struct GateInputs {
   size_t count = 1;
 };
 
+Value real_parameter(Translation& t, size_t index) {
+  if (is_float(t.input(index).dtype())) return t.input(index);
+  const Affine affine(t.input_tensor(index));
+  const Expression whole = cast(Expression::input(0), DType::f32);
+  return t.add(Formula{(whole - static_cast<double>(affine.zero_point)) * affine.scale},
+               {t.input(index)});
+}
+
 // One direction of a layer: what it reads, and how its weights are stored.
 class Direction {
  public:
@@ -80,6 +88,9 @@ class Direction {
     weights_ = t.add(Concat{-1}, {weights_, matrices(auxiliary_weights)});
   }
 
+  // Integer data and all the parameters are read as the real numbers that they stand for.
+  static Direction on_floats(Translation& t, GateInputs weights) { return {t, weights}; }
+
   Value data() const { return x_; }
   Value weights() const { return weights_; }
   bool is_hybrid() const { return is_hybrid_; }
@@ -88,8 +99,13 @@ class Direction {
   Value vectors(GateInputs inputs) const { return read(inputs, false); }
 
  private:
+  Direction(Translation& t, GateInputs weights) : t_(t), x_(t.real_input(0)), dequantizes_(true) {
+    weights_ = matrices(weights);
+  }
+
   Value read(GateInputs inputs, bool keeps_bytes) const {
     return inputs.joined(t_, [&](size_t index) {
+      if (dequantizes_) return real_parameter(t_, index);
       if (is_integer()) return t_.input(index);
       const auto [value, quantization] = hybrid_weights(t_, t_.operand(index));
       return quantization && !keeps_bytes ? dequantize(t_.builder(), value, *quantization) : value;
@@ -99,15 +115,20 @@ class Direction {
   Translation& t_;
   Value x_;
   Value weights_;
-  bool is_hybrid_;
+  bool is_hybrid_ = false;
+  bool dequantizes_ = false;
 };
 
 // Files give states any shape of the right size.
 Value state_of(Translation& t, size_t index, Value weights) {
-  return viewed_as(t, t.input(index), {t.list({-1}), extent_of(t, weights, 1)});
+  const Value state = is_float(weights.dtype()) ? t.real_input(index) : t.input(index);
+  return viewed_as(t, state, {t.list({-1}), extent_of(t, weights, 1)});
 }
 
 void keep_state(Translation& t, size_t index, Value next) {
+  if (const auto [state, quantization] = t.operand(index); quantization && is_float(next.dtype())) {
+    next = quantize(t.builder(), next, state.dtype(), *quantization);
+  }
   t.update(index, viewed_as(t, next, {t.add(ShapeOf{}, {t.input(index)})}));
 }
 
@@ -135,10 +156,13 @@ Lstm lstm_of(const Options& options) {
           .symmetric = !options.asymmetric_inputs()};
 }
 
+// LiteRT's form of i8 with 16-bit gates, which has the scales of five inner results.
+bool has_gate_scales(Translation& t) {
+  return t.input(0).dtype() == DType::i8 && count_of(t.op().intermediates()) == 5;
+}
+
 void read_integer_scales(Translation& t, const LstmInputs& in, Lstm& op) {
-  if (t.input(0).dtype() != DType::i8 || count_of(t.op().intermediates()) != 5) {
-    refuse("an integer LSTM other than one of i8 with 16-bit gates");
-  }
+  if (!has_gate_scales(t)) refuse("a bidirectional LSTM of integers");
   const Affine data(t.input_tensor(0));
   const Affine state(t.input_tensor(in.state));
   const Affine hidden(t.intermediate_tensor(4));
@@ -182,7 +206,10 @@ Value add_lstm(Translation& t, Lstm op, const Direction& way, const LstmInputs& 
 Value one_way_lstm(Translation& t, const Lstm& op) {
   LstmInputs in;
   in.norms = {20, 4};
-  return add_lstm(t, op, Direction(t, 0, in.weights), in);
+  if (is_float(t.input(0).dtype()) || has_gate_scales(t)) {
+    return add_lstm(t, op, Direction(t, 0, in.weights), in);
+  }
+  return t.from_real(add_lstm(t, op, Direction::on_floats(t, in.weights), in));
 }
 
 // Inputs: data, state, weights for both side by side, bias, memory. The candidate comes before the

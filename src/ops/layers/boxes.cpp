@@ -57,11 +57,12 @@ Candidates Candidates::only(Composer& c, Value stays) const {
   return {rows, c.add(Where{}, {stays, scores, c.scalar(ruled_out, DType::f32)})};
 }
 
-Candidates Candidates::suppressed(Composer& c, Value boxes, double allowed) const {
+Candidates Candidates::suppressed(Composer& c, Value boxes, double allowed, double eta) const {
   const Value nothing = c.scalar(ruled_out, DType::f32);
   const Value one_class = c.add(Unsqueeze{{1}}, {scores});
-  const Value taken = c.add(NonMaxSuppression{}, {boxes, one_class, c.extent(scores, -1),
-                                                  c.scalar(allowed, DType::f32), nothing});
+  const Value taken =
+      c.add(NonMaxSuppression{.eta = eta},
+            {boxes, one_class, c.extent(scores, -1), c.scalar(allowed, DType::f32), nothing});
   const Value left = c.add(ScatterND{}, {c.add(Expand{}, {nothing, c.add(ShapeOf{}, {one_class})}),
                                          taken, c.add(GatherND{}, {one_class, taken})});
   return {rows, c.add(Squeeze{{1}}, {left})};

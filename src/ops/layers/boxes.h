@@ -29,7 +29,7 @@ struct Candidates {
   /// Rules out those for which `stays`, which broadcasts to the scores, is false.
   Candidates only(Composer& c, Value stays) const;
   /// Rules out those whose boxes overlap a better one's by more than `allowed`.
-  Candidates suppressed(Composer& c, Value boxes, double allowed) const;
+  Candidates suppressed(Composer& c, Value boxes, double allowed, double eta = 1) const;
   /// The rows that are left, each after the number of its list.
   Value remaining(Composer& c) const;
 

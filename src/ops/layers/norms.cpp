@@ -38,22 +38,21 @@ Value along_channels(Composer& c, Value parameter, Value x, Layout layout) {
   return c.reshape(parameter, shape);
 }
 
-Pool centred_mean(int64_t size, size_t axes, Layout layout) {
-  std::vector<int64_t> pads(axes, (size - 1) / 2);
-  pads.resize(2 * axes, size / 2);
-  return {.pooling = Pooling::average,
-          .kernel = std::vector(axes, size),
-          .pads = pads,
-          .count_padding = true,
-          .layout = layout};
-}
+Value window_means(Composer& c, const LocalResponseNorm& op, Value x, size_t axes,
+                   bool counts_padding) {
+  Pool window{.pooling = Pooling::average,
+              .kernel = std::vector(axes, op.size),
+              .pads = std::vector(axes, (op.size - 1) / 2),
+              .count_padding = counts_padding,
+              .layout = op.layout};
+  window.pads.resize(2 * axes, op.size / 2);
+  if (op.within_channel) return c.add(window, {x});
 
-// The window slides over the channels, and the pixels lie where a pool expects its channels.
-Value mean_across_channels(Composer& c, Value x, int64_t size, Layout layout) {
-  const bool first = layout == Layout::channels_first;
+  // The window slides over the channels, and the pixels lie where a pool expects its channels.
+  const bool first = op.layout == Layout::channels_first;
   const Value lines =
       first ? c.reshape(x, {0, 0, -1}) : c.add(Unsqueeze{{0}}, {c.add(Flatten{-1}, {x})});
-  const Pool window = centred_mean(size, 1, first ? Layout::channels_last : Layout::channels_first);
+  window.layout = first ? Layout::channels_last : Layout::channels_first;
   return c.view_like(c.add(window, {lines}), x);
 }
 
@@ -77,11 +76,10 @@ Type LocalResponseNorm::infer(const Inputs& in) const {
 
 Value LocalResponseNorm::decompose(Builder& builder, std::span<const Value> in) const {
   Composer c(builder);
-  const Value x = c.widened(in[0]);
-  const Value squares = c.add(Square{}, {x});
+  Value x = c.widened(in[0]);
   const size_t axes = within_channel ? static_cast<size_t>(rank_to_compose(x) - 2) : 1;
-  const Value mean = within_channel ? c.add(centred_mean(size, axes, layout), {squares})
-                                    : mean_across_channels(c, squares, size, layout);
+  if (contrast) x = c.add(Sub{}, {x, window_means(c, *this, x, axes, false)});
+  const Value mean = window_means(c, *this, c.add(Square{}, {x}), axes, true);
   const Formula divide{input(0) / pow(bias + alpha * std::pow(size, axes) * input(1), beta)};
   return c.cast(c.add(divide, {x, mean}), in[0].dtype());
 }

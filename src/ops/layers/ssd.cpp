@@ -97,6 +97,7 @@ Type DetectionOutput::infer(const Inputs& in) const {
   validate_window_list("classes", {&classes, 1}, 1, 1);
   require(background >= -1 && background < classes, "the background {} is not one of {} classes",
           background, classes);
+  require(eta > 0 && eta <= 1, "eta must be above 0 and at most 1, but is {}", eta);
   require_f32_of_shape(in[2], {1, 2, Dim::unknown()}, "priors");
   const Dim& numbers = in[2].shape[2];
   require(may_equal(numbers % 4, 0), "the priors {} are not boxes of four numbers", in[2]);
@@ -128,8 +129,8 @@ Value DetectionOutput::decompose(Builder& builder, std::span<const Value> in) co
   Candidates found = Candidates{c.view(rows, {lists, priors, c.list({6})}), as_lists(scores)}
                          .only(c, as_lists(c.add(Formula{is_wanted}, {scores, labels})))
                          .best(c, top_k);
-  found =
-      found.suppressed(c, c.add(Slice{{2}}, {found.rows, c.list({2}), c.list({6})}), nms_threshold);
+  found = found.suppressed(c, c.add(Slice{{2}}, {found.rows, c.list({2}), c.list({6})}),
+                           nms_threshold, eta);
   const Value each = c.times(c.extent(found.scores, 1), classes);
   return Candidates{c.view(found.rows, {batch, each, c.list({6})}),
                     c.view(found.scores, {batch, each})}

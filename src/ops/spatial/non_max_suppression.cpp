@@ -28,7 +28,8 @@ void check_shapes(const Shape& boxes, const Shape& scores) {
 
 }  // namespace
 
-Type NonMaxSuppression::infer(const Inputs& in) {
+Type NonMaxSuppression::infer(const Inputs& in) const {
+  require(eta > 0 && eta <= 1, "eta must be above 0 and at most 1, but is {}", eta);
   require(in[0].is_tensor() && in[1].is_tensor() && in[0].dtype == DType::f32 &&
               in[1].dtype == DType::f32,
           "expected boxes and scores of f32, but found {} and {}", in[0], in[1]);
@@ -56,7 +57,8 @@ std::vector<Datum> NonMaxSuppression::compute(std::span<const Datum> in) const {
       return Box(boxes.data<float>() + (list / classes * count + index) * 4, centred);
     };
     const std::span own = scores.values<float>().subspan(list * count, count);
-    for (const auto& [score, index] : suppress(candidates_of(own, bar), most, allowed, box_at)) {
+    for (const auto& [score, index] :
+         suppress(candidates_of(own, bar), most, allowed, box_at, static_cast<float>(eta))) {
       rows.insert(rows.end(), {list / classes, list % classes, index});
     }
   }

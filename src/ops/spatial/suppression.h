@@ -46,10 +46,10 @@ struct Candidate {
 };
 
 /// Takes up to `most` candidates from the best down, but for those that overlap one already taken
-/// by more than `allowed`. No score may be NaN.
+/// by more than `allowed`. No score may be NaN. `eta` is that of NonMaxSuppression.
 template <class BoxAt>
 std::vector<Candidate> suppress(std::vector<Candidate> heap, int64_t most, float allowed,
-                                BoxAt box_at) {
+                                BoxAt box_at, float eta = 1) {
   std::vector<Candidate> taken;
   std::vector<Box> boxes;
   for (std::make_heap(heap.begin(), heap.end()); !heap.empty() && std::ssize(taken) < most;
@@ -60,6 +60,7 @@ std::vector<Candidate> suppress(std::vector<Candidate> heap, int64_t most, float
     if (std::ranges::any_of(boxes, hides)) continue;
     boxes.push_back(box);
     taken.push_back(heap.back());
+    if (allowed > 0.5F) allowed *= eta;
   }
   return taken;
 }

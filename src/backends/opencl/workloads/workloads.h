@@ -3,6 +3,7 @@
 // The back end's kernels, by the operators that they serve. A planner gives the launches for static
 // shapes; an operation may have an epilogue wherever WithEpilogue allows one.
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -23,11 +24,14 @@ struct Target {
 
 struct Launches final : Task {
   std::vector<Launch> list;
+  /// For a table that the host works out from the data of each run.
+  std::function<void(const Call&)> prepare;
 
   Launches() = default;
   Launches(Launch only) : list{std::move(only)} {}
 
   void run(const Call& call) const override {
+    if (prepare) prepare(call);
     for (const Launch& launch : list) launch.enqueue(call);
   }
 };

@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "backends/opencl/queue.h"
 #include "backends/opencl/workloads/workloads.h"
 #include "core/strides.h"
 #include "ops/vision/separable.h"
@@ -115,6 +116,58 @@ Launches plan_filter(const Job& job) {
   return filter_both_ways(job, {{*operation.op.as<vision::Reframe>(), shape, placement}, memory});
 }
 
+// The filters of all boxes, as crop_pictures.cl reads them.
+std::vector<int32_t> filters_of(const vision::CropAndResize& op, const Tensor& boxes,
+                                vision::Size picture) {
+  vision::check_boxes(boxes);
+  std::vector<int32_t> words(boxes.shape()[0]);
+  for (int64_t i = 0; i < boxes.shape()[0]; ++i) {
+    const vision::Box box = vision::box_of(boxes.data<float>() + i * boxes.shape()[1], picture);
+    vision::StackMemory memory;
+    const vision::Separable both(
+        {picture, box, vision::size_of(op.size), op.interpolation, op.convention}, memory.get());
+    words[i] = static_cast<int32_t>(words.size());
+    words.insert(words.end(), {both.down_first, both.lowest(), both.highest()});
+    for (const vision::Taps* taps : {&both.rows, &both.columns}) {
+      words.insert(words.end(), {static_cast<int32_t>(taps->length), taps->bits});
+      for (int64_t output = 0; output < taps->count(); ++output) {
+        words.push_back(taps->first[output]);
+        words.insert(words.end(), taps->weights_of(output),
+                     taps->weights_of(output) + taps->length);
+      }
+    }
+  }
+  return words;
+}
+
+// The weights need f64 to come out as on the CPU, so each run fetches the boxes to the host.
+Launches plan_crops(const Job& job) {
+  const auto& op = *job.operation.op.as<vision::CropAndResize>();
+  const Extents picture = shape_of(job.operation.in[0]);
+  const Extents shape = shape_of(job.operation.out[0]);
+  Kernel kernel(job.device(), {"crop_pictures"});
+  kernel.define("FRACTION_BITS", vision::Separable::fraction_bits);
+  kernel.operand("data", View::input(job.operation, 0));
+  kernel.operand("filters", {{Place::Kind::scratch}, DType::i32});
+  kernel.number(picture.product(1), "pitch");
+  kernel.number(shape[1], "height");
+  kernel.number(shape[2], "width");
+  kernel.number(shape[3], "channels");
+  kernel.finish({shape, View::output(job.operation), DType::u8}, 1);
+
+  Launches launches = kernel.launch_over(shape.product());
+  // The widest filter, the cubic, reads four times the pixels that an output covers, or else four.
+  const int64_t most_words = 8 + 4 * (picture[0] + picture[1]) + 6 * (shape[1] + shape[2]);
+  launches.scratch_bytes = byte_size(DType::i32, {shape[0], most_words});
+  launches.prepare = [op, picture](const Call& call) {
+    Tensor boxes(DType::f32, call.in[1].shape());
+    call.queue->copy(call.in[1], boxes);
+    const std::vector<int32_t> words = filters_of(op, boxes, {picture[0], picture[1]});
+    static_cast<DeviceQueue*>(call.queue)->upload(std::as_bytes(std::span(words)), call.scratch);
+  };
+  return launches;
+}
+
 template <class Operator>
 Launches plan_warp(const Job& job) {
   const Extents shape = shape_of(job.operation.in[0]);
@@ -158,6 +211,7 @@ Launches plan_from_yuv(const Job& job) {
 
 Planner picture_planner(const Op& op) {
   if (op.is<vision::Reframe>() || op.is<vision::GaussianBlur>()) return plan_filter;
+  if (op.is<vision::CropAndResize>()) return plan_crops;
   if (op.is<vision::Rotate>()) return plan_warp<vision::Rotate>;
   if (op.is<vision::WarpPerspective>()) return plan_warp<vision::WarpPerspective>;
   return op.is<vision::FromYuv>() ? plan_from_yuv : nullptr;
