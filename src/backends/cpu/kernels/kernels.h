@@ -41,13 +41,16 @@ enum class Opcode : uint8_t {
   less_equal,
   select,    // booleans are 0 and 1
   truncate,  // to a whole number between the other two operands, and NaN to 0
-  bit_and,   // this and the next are for whole numbers
+  bit_and,   // for whole numbers
   truth,
+  atan,
+  log1p,
   // Whole patterns of the above, which stay in registers.
   multiply_add,
   clamp,
   quantize,    // round(x / y) + z
   dequantize,  // (x - y) * z
+  leaky,       // x < 0 ? x * y : x
   sigmoid,
   silu,
   gelu,
@@ -56,7 +59,7 @@ enum class Opcode : uint8_t {
 };
 
 /// How the numbers that a tile program reads or writes are stored. Booleans are `u8`.
-enum class Storage : uint8_t { f32, u8, i8, i16, i32, i64 };
+enum class Storage : uint8_t { f32, u8, i8, i16, i32, i64, f16, f64 };
 
 /// An elementwise expression, run one instruction at a time over a tile that stays in L1.
 struct TileProgram {
@@ -230,6 +233,7 @@ struct Reducing {
   float* output;
   int64_t count, columns;
   float scale;
+  int64_t batch = 1;  // of such matrices, one after another
 };
 
 struct Matrix {
@@ -292,6 +296,7 @@ struct Extremes {
 };
 
 struct PictureKernels;
+struct TensorKernels;
 
 struct Kernels {
   int lanes;
@@ -346,6 +351,7 @@ struct Kernels {
                     int64_t out_stride);
 
   const PictureKernels* pictures;
+  const TensorKernels* tensors = nullptr;
 };
 
 }  // namespace whimbrel::cpu
