@@ -36,6 +36,7 @@ void after_model_cases(Cases& cases, Sampler& random) {
   cases.push_back({transforms::DecodeCorners{}, {boxes, random({12, 3}), {}, {}, size}});
   cases.push_back({transforms::DecodeAnchors{{2, 3}}, {boxes, random({12, 3}), size}});
   cases.push_back({transforms::DecodeGrid{}, {random({1, 7, 3, 4})}});
+  cases.push_back({transforms::DecodeCandidates{}, {random({1, 12, 7})}});
   const std::vector<Datum> detections{boxes, random({12}, 0, 1), random({12}, 0, 2, DType::i64)};
   cases.push_back({transforms::Threshold{}, detections});
   cases.push_back({transforms::Nms{0.1}, detections});

@@ -76,16 +76,35 @@ def test_anchors():
         decode(decoder, offsets[:, 1:], logits[:, 1:])
 
 
-@pytest.mark.parametrize("style", ["yolov2", "yolov3"])
-def test_grids(style):
+@pytest.mark.parametrize("style", ["yolov2", "yolov3", "yolov5"])
+@pytest.mark.parametrize("as_head", [False, True])
+def test_grids(style, as_head):
     grid = RANDOM.normal(size=(2, 8, 3, 4)).astype("f4")
     anchors, (rows, columns) = np.array([[1, 2], [0.5, 0.7]]), np.mgrid[:3, :4]
     x, y, w, h, objectness = grid.transpose(1, 0, 2, 3)[:5]
-    w, h = (np.exp(side) * anchors[:, i, None, None] for i, side in enumerate([w, h]))
-    boxes = in_pixels((columns + sigmoid(x)) / 4, (rows + sigmoid(y)) / 3, w / 4, h / 3)
+    if style == "yolov5":
+        x, y = (2 * sigmoid(raw) - 0.5 for raw in (x, y))
+        w, h = (4 * sigmoid(raw) ** 2 for raw in (w, h))
+    else:
+        x, y, w, h = sigmoid(x), sigmoid(y), np.exp(w), np.exp(h)
+    w, h = (side * anchors[:, i, None, None] for i, side in enumerate([w, h]))
+    boxes = in_pixels((columns + x) / 4, (rows + y) / 3, w / 4, h / 3)
     classes = (softmax if style == "yolov2" else sigmoid)(np.moveaxis(grid[:, 5:], 1, -1))
-    actual = decode(T.DecodeGrid(style, anchors.ravel().tolist()), grid.reshape(1, 16, 3, 4), SIZE)
+    given = np.moveaxis(grid, 1, -1)[None] if as_head else grid.reshape(1, 16, 3, 4)
+    actual = decode(T.DecodeGrid(style, anchors.ravel().tolist()), given, SIZE)
     assert_detections(actual, boxes, classes * sigmoid(objectness)[..., None])
+
+
+def test_candidates_in_one_tensor():
+    rows = RANDOM.random((20, 8), "f4")
+    boxes = in_pixels(*rows.T[:4])
+    rows[:, :4] *= [64, 32, 64, 32]
+    actual = decode("decode_candidates yolov5 32,64", rows[None], SIZE)
+    assert_detections(actual, boxes, rows[:, 5:] * rows[:, 4:5])
+    actual = decode("decode_candidates yolov8 32,64", rows.T[None], SIZE)
+    assert_detections(actual, boxes, rows[:, 4:])
+    with pytest.raises(wb.Error, match="too short for a box"):
+        decode("decode_candidates yolov5", rows[:, :5])
 
 
 @pytest.mark.parametrize("across", [False, True])

@@ -79,9 +79,11 @@ enum class GridStyle : uint8_t {
   yolov2,      ///< For each anchor: raw x, y, width, height and objectness. Classes by softmax.
   yolov3,      ///< The same, with classes by sigmoid.
   fastestdet,  ///< Objectness as a probability, then raw x, y, width and height.
+  yolov5,      ///< As yolov3, but a centre may leave its cell, and sides are squared sigmoids.
 };
 
-/// For models that predict for each cell of a grid. Input: [channels,rows,columns].
+/// For models that predict for each cell of a grid. Input: [channels,rows,columns], or as
+/// YOLOv5's heads give it, with its batch axis: [1,anchors,rows,columns,channels of one anchor].
 struct DecodeGrid {
   GridStyle style = GridStyle::yolov3;
   /// The width and height of each of YOLO's anchors, in cells.
@@ -90,6 +92,28 @@ struct DecodeGrid {
 
   static constexpr Traits traits{
       .max_inputs = 2, .input_names = "grid, geometry", .output_names = "boxes, scores, labels"};
+  static size_t output_count() { return 3; }
+  static std::vector<Type> takes();
+  std::vector<Type> infer(const Inputs& in) const;
+  std::vector<Datum> compute(std::span<const Datum> in) const;
+};
+
+/// How a model that decodes its own grids lists the candidates.
+enum class CandidateStyle : uint8_t {
+  yolov5,  ///< [n,5+classes]: the centre, width and height, objectness, and the classes' scores.
+  yolov8,  ///< [4+classes,n]: the same without objectness, in columns.
+};
+
+/// For models that give boxes and scores in one tensor, as the usual exports of YOLO do.
+struct DecodeCandidates {
+  CandidateStyle style = CandidateStyle::yolov5;
+  /// The height and width of the model's input in the boxes' units, or one number for both.
+  std::vector<int64_t> size{1};
+  WHIMBREL_OPERATOR(DecodeCandidates, style, size)
+
+  static constexpr Traits traits{.max_inputs = 2,
+                                 .input_names = "candidates, geometry",
+                                 .output_names = "boxes, scores, labels"};
   static size_t output_count() { return 3; }
   static std::vector<Type> takes();
   std::vector<Type> infer(const Inputs& in) const;

@@ -142,12 +142,56 @@ int64_t anchors_per_cell(const DecodeGrid& op) {
   return op.style == GridStyle::fastestdet ? 1 : std::ssize(op.anchors) / 2;
 }
 
+// Where a grid's numbers lie.
+struct GridLayout {
+  static constexpr size_t rank_of_heads = 5;
+
+  GridLayout(const DecodeGrid& op, const Extents& shape) {
+    const bool is_head = shape.size() == rank_of_heads;
+    const size_t row_axis = shape.size() - (is_head ? 3 : 2);
+    rows = shape[row_axis];
+    columns = shape[row_axis + 1];
+    channels = is_head ? shape.back() : shape[row_axis - 1] / anchors_per_cell(op);
+    cell_stride = is_head ? channels : 1;
+    channel_stride = is_head ? 1 : rows * columns;
+  }
+
+  int64_t rows, columns;
+  int64_t channels;  // of one anchor
+  int64_t cell_stride, channel_stride;
+};
+
 void check_grid(const DecodeGrid& op, const Type& grid) {
-  require_one_picture(grid, 3, "grid");
-  const Dim channels = grid.shape[grid.rank() - 3];
+  const bool is_head = grid.rank() == GridLayout::rank_of_heads;
+  require_one_picture(grid, is_head ? 4 : 3, "grid");
   const int64_t anchors = anchors_per_cell(op);
+  require(!is_head || may_equal(grid.shape[1], anchors), "there are {} anchors for the grid {}",
+          anchors, grid);
+  const Dim channels = is_head ? grid.shape.back() * anchors : grid.shape[grid.rank() - 3];
   require(may_equal(channels % anchors, 0) && !is_negative(channels / anchors - box_channels - 1),
           "{} channels are not {} boxes with their classes", channels, anchors);
+}
+
+int64_t first_class_of(CandidateStyle style) { return style == CandidateStyle::yolov5 ? 5 : 4; }
+
+void check_candidates(CandidateStyle style, const Type& candidates) {
+  require_one_picture(candidates, 2, "candidates");
+  const size_t axis = candidates.rank() - (style == CandidateStyle::yolov5 ? 1 : 2);
+  require(!is_negative(candidates.shape[axis] - first_class_of(style) - 1),
+          "axis {} of {} is too short for a box and its classes", axis, candidates);
+}
+
+void check_size(const std::vector<int64_t>& size) {
+  require((size.size() == 1 || size.size() == 2) && std::ranges::min(size) > 0,
+          "expected a positive size, or a height and a width, but found [{}]", join(size, ","));
+}
+
+Geometry::Size units_of(const std::vector<int64_t>& size) {
+  return {static_cast<double>(size.front()), static_cast<double>(size.back())};
+}
+
+Corners as_fractions(const Corners& box, const Geometry::Size& units) {
+  return {box[0] / units[1], box[1] / units[0], box[2] / units[1], box[3] / units[0]};
 }
 
 }  // namespace
@@ -158,8 +202,7 @@ std::vector<Type> DecodeCorners::takes() {
 }
 
 std::vector<Type> DecodeCorners::infer(const Inputs& in) const {
-  require((size.size() == 1 || size.size() == 2) && std::ranges::min(size) > 0,
-          "expected a positive size, or a height and a width, but found [{}]", join(size, ","));
+  check_size(size);
   check_rows(in[0], in[1]);
   require(may_equal(in[0].shape.back(), 4), "expected boxes [n,4], but found {}", in[0]);
   if (in.has(3)) require_one_element(in[3], "a count");
@@ -175,7 +218,7 @@ std::vector<Datum> DecodeCorners::compute(std::span<const Datum> in) const {
   require(!labels || labels.size() == rows.count(), "expected a label for each of {} boxes",
           rows.count());
   const double count = given(3) ? given(3).number_at(0) : static_cast<double>(rows.count());
-  const Geometry::Size units{static_cast<double>(size.front()), static_cast<double>(size.back())};
+  const Geometry::Size units = units_of(size);
 
   Decoded decoded(in, 4, units);
   for (int64_t row = 0; row < rows.count() && static_cast<double>(row) < count; ++row) {
@@ -187,7 +230,7 @@ std::vector<Datum> DecodeCorners::compute(std::span<const Datum> in) const {
       best->label = std::llround(labels.number_at(row));
       if (std::ranges::count(background, best->label) > 0) continue;
     }
-    decoded.add({box[0] / units[1], box[1] / units[0], box[2] / units[1], box[3] / units[0]}, best);
+    decoded.add(as_fractions(box, units), best);
   }
   return decoded.results();
 }
@@ -239,21 +282,30 @@ std::vector<Type> DecodeGrid::infer(const Inputs& in) const {
 std::vector<Datum> DecodeGrid::compute(std::span<const Datum> in) const {
   const Tensor& grid = in[0].tensor();
   check_grid(*this, Type::of(grid));
-  const int64_t channels = grid.shape()[grid.rank() - 3] / anchors_per_cell(*this);
-  const int64_t cells = grid.shape().product(grid.rank() - 2);
-  const auto rows = static_cast<double>(grid.shape()[grid.rank() - 2]);
-  const auto columns = static_cast<double>(grid.shape().back());
-  const Scoring scoring = style == GridStyle::yolov2   ? Scoring::softmax
-                          : style == GridStyle::yolov3 ? Scoring::sigmoid
-                                                       : Scoring::none;
+  const GridLayout layout(*this, grid.shape());
+  const int64_t cells = layout.rows * layout.columns;
+  const auto rows = static_cast<double>(layout.rows);
+  const auto columns = static_cast<double>(layout.columns);
+  const Scoring scoring = style == GridStyle::yolov2       ? Scoring::softmax
+                          : style == GridStyle::fastestdet ? Scoring::none
+                                                           : Scoring::sigmoid;
+  const bool is_v5 = style == GridStyle::yolov5;
+  const auto shift = [&](double raw) { return is_v5 ? 2 * sigmoid(raw) - 0.5 : sigmoid(raw); };
+  const auto side = [&](double raw) {
+    return is_v5 ? std::pow(2 * sigmoid(raw), 2) : std::exp(raw);
+  };
   Decoded decoded(in, 1);
   for (int64_t index = 0; index < anchors_per_cell(*this) * cells; ++index) {
     const int64_t anchor = index / cells;
-    const int64_t row = index % cells / grid.shape().back();
-    const int64_t column = index % grid.shape().back();
-    const float* cell = grid.data<float>() + anchor * channels * cells + index % cells;
-    const auto at = [&](int64_t channel) -> double { return cell[channel * cells]; };
-    auto best = best_class(cell + box_channels * cells, channels - box_channels, cells, scoring);
+    const int64_t row = index % cells / layout.columns;
+    const int64_t column = index % layout.columns;
+    const float* cell =
+        grid.data<float>() + anchor * layout.channels * cells + index % cells * layout.cell_stride;
+    const auto at = [&](int64_t channel) -> double {
+      return cell[channel * layout.channel_stride];
+    };
+    auto best = best_class(cell + box_channels * layout.channel_stride,
+                           layout.channels - box_channels, layout.channel_stride, scoring);
     if (!best) continue;
     if (style == GridStyle::fastestdet) {
       best->score = std::pow(at(0), 0.6) * std::pow(best->score, 0.4);
@@ -262,11 +314,42 @@ std::vector<Datum> DecodeGrid::compute(std::span<const Datum> in) const {
                   best);
     } else {
       best->score *= sigmoid(at(4));
-      decoded.add(around((column + sigmoid(at(0))) / columns, (row + sigmoid(at(1))) / rows,
-                         anchors[2 * anchor] * std::exp(at(2)) / columns,
-                         anchors[2 * anchor + 1] * std::exp(at(3)) / rows),
+      decoded.add(around((column + shift(at(0))) / columns, (row + shift(at(1))) / rows,
+                         anchors[2 * anchor] * side(at(2)) / columns,
+                         anchors[2 * anchor + 1] * side(at(3)) / rows),
                   best);
     }
+  }
+  return decoded.results();
+}
+
+std::vector<Type> DecodeCandidates::takes() {
+  return {{DType::f32, std::vector(2, Dim::unknown())}};
+}
+
+std::vector<Type> DecodeCandidates::infer(const Inputs& in) const {
+  check_size(size);
+  check_candidates(style, in[0]);
+  return DetectionList::types();
+}
+
+std::vector<Datum> DecodeCandidates::compute(std::span<const Datum> in) const {
+  const Tensor& all = in[0].tensor();
+  check_candidates(style, Type::of(all));
+  const bool in_rows = style == CandidateStyle::yolov5;
+  const int64_t count = all.shape()[all.rank() - (in_rows ? 2 : 1)];
+  const int64_t channels = all.shape()[all.rank() - (in_rows ? 1 : 2)];
+  const int64_t stride = in_rows ? 1 : count;
+  const int64_t first_class = first_class_of(style);
+  const Geometry::Size units = units_of(size);
+  Decoded decoded(in, 1, units);
+  for (int64_t i = 0; i < count; ++i) {
+    const float* own = all.data<float>() + (in_rows ? i * channels : i);
+    auto best =
+        best_class(own + first_class * stride, channels - first_class, stride, Scoring::none);
+    if (best && in_rows) best->score *= own[4];
+    const Corners box = around(own[0], own[stride], own[2 * stride], own[3 * stride]);
+    decoded.add(as_fractions(box, units), best);
   }
   return decoded.results();
 }
