@@ -1,12 +1,14 @@
-"""Fetches published tokenizers, and stores what torchaudio and transformers make of a clip."""
+"""Fetches published tokenizers, and stores what torchaudio and transformers make of samples."""
 
 import argparse
+import itertools
 import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+import transformers
 from huggingface_hub import hf_hub_download
 from torchaudio import transforms
 from transformers import WhisperFeatureExtractor
@@ -22,6 +24,10 @@ TOKENIZERS = [
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "google-t5/t5-small",
     "FacebookAI/xlm-roberta-base",
+]
+PROCESSORS = [
+    *("ViT", "Beit", "DeiT", "Siglip", "Blip", "Segformer", "CLIP", "Bit", "ConvNext"),
+    *("MobileNetV1", "MobileNetV2", "Detr"),
 ]
 
 
@@ -62,12 +68,33 @@ def store_answers(folder: Path) -> None:
     np.savez(folder / "answers.npz", *(case[2](clip) for case in cases), samples=clip)
 
 
+def store_processors(folder: Path) -> None:
+    """Each class of image processors with all its defaults, and with a size of one number."""
+    random = np.random.default_rng(0)
+    shapes = {"wide": (135, 240, 3), "tall": (331, 283, 3)}
+    pictures = {name: random.integers(0, 256, shape, np.uint8) for name, shape in shapes.items()}
+    cases: list[Any] = []
+    levels = {}
+    for family, size in itertools.product(PROCESSORS, [{}, {"size": 231}]):
+        config = {"image_processor_type": f"{family}ImageProcessor"} | size
+        processor = getattr(transformers, f"{family}ImageProcessorPil").from_dict(config)
+        mean, deviation = processor.image_mean, processor.image_std
+        for name, picture in pictures.items():
+            pixels = np.asarray(processor(picture).pixel_values[0]).transpose(1, 2, 0)
+            levels[f"{name}{len(cases)}"] = np.rint((pixels * deviation + mean) * 255).astype("u1")
+        cases.append((config, mean, deviation))
+    (folder / "processors.json").write_text(json.dumps(cases))
+    arrays: dict[str, Any] = pictures | levels
+    np.savez(folder / "processors.npz", **arrays)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, required=True)
     folder = parser.parse_args().folder
     fetch_tokenizers(folder)
     store_answers(folder)
+    store_processors(folder)
 
 
 if __name__ == "__main__":

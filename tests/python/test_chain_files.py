@@ -1,5 +1,6 @@
 """Chain text, and Hugging Face's files as chains."""
 
+import itertools
 import json
 
 import numpy as np
@@ -109,6 +110,33 @@ def test_a_pictures_configuration(save, config, resized, crop, filter):
     np.testing.assert_allclose((result.transpose(1, 2, 0) * STD + MEAN) * 255, expected, atol=1.001)
 
 
+@pytest.mark.full
+def test_transformers_processors(models, save):
+    """bench/export_signals.py has stored their answers, as grey levels."""
+    cases = json.loads((models / "signals" / "processors.json").read_text())
+    arrays = np.load(models / "signals" / "processors.npz")
+    assert len(cases) >= 24
+    for i, (config, mean, deviation) in enumerate(cases):
+        chains = [save(config)] + ["clip"] * (
+            config == {"image_processor_type": "CLIPImageProcessor"}
+        )
+        for chain, name in itertools.product(chains, ["wide", "tall"]):
+            result = wb.Executor(chain)(encode(arrays[name], "PNG")).transpose(1, 2, 0)
+            levels = (result * deviation + mean) * 255
+            np.testing.assert_allclose(
+                levels, arrays[f"{name}{i}"], atol=1.001, err_msg=str(config)
+            )
+
+
+@pytest.mark.parametrize(
+    ("family", "shape"),
+    [("ViT", (224, 224)), ("Blip", (384, 384)), ("CLIP", (224, 224)), ("Detr", (750, 1333))],
+)
+def test_a_configuration_may_leave_out_all_but_its_class(save, family, shape):
+    prepare = wb.Executor(save({"image_processor_type": f"{family}ImageProcessor"}))
+    assert prepare(encode(noise(27, 48, 3), "PNG")).shape[1:] == shape
+
+
 def test_steps_that_a_configuration_switches_off(save):
     off = dict.fromkeys(["do_resize", "do_rescale", "do_normalize"], False)
     result = wb.Executor(save(off | STATISTICS))(encode(noise(4, 6, 3), "PNG"))
@@ -139,7 +167,7 @@ def test_a_configuration_as_editors_save_it(save, start, newline):
         ([], "JSON object"),
         ({"architectures": []}, "expected a preprocessor_config.json"),
         ({"image_processor_type": "NewImageProcessor"}, '"New" is not known'),
-        (STATISTICS, '"size" is missing'),
+        (STATISTICS | {"size": {"height": 8}}, '"width" is missing'),
         (STATISTICS | {"size": "big"}, '"size" cannot be "big"'),
         (STATISTICS | {"size": 8, "resample": 1}, "filter 1"),
         (STATISTICS | {"size": 8, "do_thumbnail": True}, "do_thumbnail"),
@@ -165,6 +193,7 @@ def test_a_tokenizers_file_is_a_step(tmp_path):
     batch = wb.Executor(f"'{path}' max_length=3 | pad_batch").row(["sea gulls!", "gull"])
     assert batch["input_ids"].tolist() == [[1, 2, 3], [2, 0, 0]]
     assert batch["attention_mask"].tolist() == [[1, 1, 1], [1, 0, 0]]
+    assert wb.Executor(f"'{path}' | pad_batch").row("gull")["attention_mask"].tolist() == [[1]]
 
 
 @pytest.mark.parametrize("step", ["resize", "center_crop", "letterbox", "crop 2 2", "one_hot"])

@@ -19,7 +19,8 @@ enum class Interpolation : uint8_t { bilinear, bicubic, nearest, area };
 
 /// Whose results a transform gives, to within one grey level. Pillow and torchvision widen their
 /// filters when they shrink a picture. OpenCV does not, and has another cubic and another nearest.
-enum class Convention : uint8_t { pillow, opencv };
+/// Hugging Face's transformers has Pillow's pixels, but rounds in its own way under a `max_size`.
+enum class Convention : uint8_t { pillow, opencv, transformers };
 
 /// u8[height,width,channels], of any size.
 Type any_picture();

@@ -24,7 +24,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 4> presets{{
      "vision.decode | resize 256 | center_crop 224 | to_tensor"
      "| normalize 0.485,0.456,0.406 0.229,0.224,0.225"},
     {"clip",
-     "vision.decode | resize 224 bicubic | center_crop 224 | to_tensor"
+     "vision.decode | resize 224 bicubic | center_crop 224 round_down | to_tensor"
      "| normalize 0.48145466,0.4578275,0.40821073 0.26862954,0.26130258,0.27577711"},
     {"whisper", "audio.decode | mix_down | resample 16000 | whisper_log_mel"},
     {"wav2vec2", "audio.decode | mix_down | resample 16000 | layer_norm epsilon=1e-7"},

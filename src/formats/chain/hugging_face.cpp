@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <span>
 #include <vector>
 
 #include <nlohmann/json.hpp>
@@ -15,21 +16,47 @@ namespace {
 
 using Json = nlohmann::json;
 
+struct Statistics {
+  std::array<double, 3> mean, deviation;
+};
+
+constexpr Statistics halves{{0.5, 0.5, 0.5}, {0.5, 0.5, 0.5}};
+constexpr Statistics imagenet{{0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}};
+constexpr Statistics openai{{0.48145466, 0.4578275, 0.40821073},
+                            {0.26862954, 0.26130258, 0.27577711}};
+
+// In Pillow's numbering.
+constexpr int bilinear = 2;
+constexpr int bicubic = 3;
+
 // What a class of image processors does where its file is silent.
 struct Family {
   std::string_view name;
-  bool size_is_square;  // if it is given as one number; otherwise that is the shorter side
-  int resample;         // in Pillow's numbering
-  bool crops;
+  int64_t side;
+  int resample;
+  Statistics statistics;
+  bool is_square = true;
+  // Whether a "size" of one number stands for both sides, and not for the shorter.
+  bool number_is_square = is_square;
+  bool crops = false;
+  int64_t longest_side = 0;
 };
 
+constexpr int64_t usual_crop = 224;
+
 constexpr std::array families{
-    Family{"ViT", true, 2, false},         Family{"Beit", true, 3, false},
-    Family{"DeiT", true, 3, true},         Family{"Siglip", true, 3, false},
-    Family{"Blip", true, 3, false},        Family{"Segformer", true, 2, false},
-    Family{"CLIP", false, 3, true},        Family{"Bit", false, 3, true},
-    Family{"ConvNext", false, 3, false},   Family{"MobileNetV1", false, 2, true},
-    Family{"MobileNetV2", false, 2, true}, Family{"Detr", false, 2, false},
+    Family{"ViT", 224, bilinear, halves},
+    Family{"Beit", 224, bicubic, halves},
+    Family{.name = "DeiT", .side = 256, .resample = bicubic, .statistics = halves, .crops = true},
+    Family{"Siglip", 224, bicubic, halves, true, false},
+    Family{"Blip", 384, bicubic, openai},
+    Family{"Segformer", 512, bilinear, imagenet},
+    Family{"CLIP", 224, bicubic, openai, false, false, true},
+    Family{"Bit", 224, bicubic, openai, false, false, true},
+    Family{"ConvNext", 384, bicubic, halves, false},
+    Family{"MobileNetV1", 256, bilinear, halves, false, false, true},
+    Family{"MobileNetV2", 256, bilinear, halves, false, false, true},
+    Family{"Detr", 800, bilinear, imagenet, false, false, false, 1333},
 };
 
 class Config {
@@ -98,14 +125,16 @@ class Config {
     std::string chain = "vision.decode";
     if (get("do_resize", true)) chain += resize(family);
     if (get("do_center_crop", family.crops)) {
-      chain += fmt::format(" | center_crop {} round_down", join(sides("crop_size"), ","));
+      const auto crop = has("crop_size") ? sides("crop_size") : std::vector{usual_crop};
+      chain += fmt::format(" | center_crop {} round_down", join(crop, ","));
     }
     constexpr double usual_factor = 1.0 / 255;
     const double factor = get("do_rescale", true) ? get("rescale_factor", usual_factor) : 1;
     chain +=
         factor == usual_factor ? " | to_tensor" : fmt::format(" | rescale {} | hwc_to_chw", factor);
     if (!get("do_normalize", true)) return chain;
-    return chain + fmt::format(" | normalize {} {}", numbers("image_mean"), numbers("image_std"));
+    return chain + fmt::format(" | normalize {} {}", numbers("image_mean", family.statistics.mean),
+                               numbers("image_std", family.statistics.deviation));
   }
 
   void refuse_other_steps() const {
@@ -128,8 +157,11 @@ class Config {
       fail(ErrorCode::unsupported, "the filter {} of \"resample\" is not supported", resample);
     }
     const std::string filter = filters[resample];
-    std::vector<int64_t> size = sides("size");
-    if (json_["size"].is_number() && family.size_is_square) size.push_back(size[0]);
+    const Json given = get<Json>("size", {});
+    std::vector<int64_t> size = given.is_null() ? std::vector{family.side} : sides("size");
+    if (given.is_null() ? family.is_square : given.is_number() && family.number_is_square) {
+      size.push_back(size[0]);
+    }
 
     constexpr int64_t least_uncropped = 384;
     if (family.name == "ConvNext" && size.size() == 1 && size[0] < least_uncropped) {
@@ -138,11 +170,11 @@ class Config {
       return fmt::format(" | resize {} {} | center_crop {} round_down", wider, filter, size[0]);
     }
     if (family.name == "ConvNext" && size.size() == 1) size.push_back(size[0]);
-    const int64_t longest = json_["size"].is_object()
-                                ? Config(json_["size"]).get<int64_t>("longest_edge", 0)
-                                : get<int64_t>("max_size", 0);
+    const int64_t longest = given.is_object()  ? Config(given).get<int64_t>("longest_edge", 0)
+                            : size.size() == 1 ? get("max_size", family.longest_side)
+                                               : 0;
     return fmt::format(" | resize {} {}{}", join(size, ","), filter,
-                       longest > 0 ? fmt::format(" max_size={}", longest) : "");
+                       longest > 0 ? fmt::format(" transformers max_size={}", longest) : "");
   }
 
   // One number, or a height and a width.
@@ -155,7 +187,8 @@ class Config {
     return {entries.get<int64_t>("height"), entries.get<int64_t>("width")};
   }
 
-  std::string numbers(const char* key) const {
+  std::string numbers(const char* key, std::span<const double> otherwise) const {
+    if (!has(key)) return join(otherwise, ",");
     return join(
         get<Json>(key).is_array() ? get<std::vector<double>>(key) : std::vector{get<double>(key)},
         ",");

@@ -43,6 +43,18 @@ void require_inside(const Box& box, Size picture) {
           box.height, box.width, box.top, box.left, picture.height, picture.width);
 }
 
+// Nothing if the limit is not reached. The longer side may fall one short of it, as it does there.
+std::optional<Size> capped_as_transformers(Size from, int64_t side, int64_t limit) {
+  const auto shorter = static_cast<double>(std::min(from.height, from.width));
+  const auto longer = static_cast<double>(std::max(from.height, from.width));
+  if (longer / shorter * side <= limit) return std::nullopt;
+  const double exact = limit * shorter / longer;
+  const int64_t least = std::max<int64_t>(std::llrint(exact), 1);
+  if (least == std::min(from.height, from.width)) return from;
+  const auto most = static_cast<int64_t>(exact * longer / shorter);
+  return from.width < from.height ? Size{most, least} : Size{least, most};
+}
+
 Size scaled_size(const Reframe& op, Size from) {
   if (op.size.empty()) return from;
   const Size to = size_of(op.size);
@@ -56,7 +68,11 @@ Size scaled_size(const Reframe& op, Size from) {
   const int64_t shorter = std::min(from.height, from.width);
   const Size scaled{from.height * to.height / shorter, from.width * to.width / shorter};
   const int64_t longer = std::max(scaled.height, scaled.width);
-  if (op.max_size == 0 || longer <= op.max_size) return scaled;
+  if (op.max_size == 0) return scaled;
+  if (op.convention == Convention::transformers) {
+    return capped_as_transformers(from, to.height, op.max_size).value_or(scaled);
+  }
+  if (longer <= op.max_size) return scaled;
   const int64_t capped = std::max<int64_t>(op.max_size * to.height / longer, 1);
   return scaled.height == longer ? Size{op.max_size, capped} : Size{capped, op.max_size};
 }

@@ -14,7 +14,7 @@ bool goes_down_first(const Framing& framing) {
   const Course& x = framing.columns;
   // The cubic overshoots, so the clipping makes the order of the passes visible. Pillow 13 goes
   // down first when the picture loses more than twice as many rows as columns.
-  if (framing.interpolation == Interpolation::bicubic && framing.convention == Convention::pillow) {
+  if (framing.interpolation == Interpolation::bicubic && framing.convention != Convention::opencv) {
     return y.length - y.scaled > std::max<int64_t>(2 * (x.length - x.scaled), 0);
   }
   // Otherwise only if the first pass would make far more pixels than there are before or after.
@@ -36,7 +36,7 @@ Separable::Separable(const Framing& framing, std::pmr::memory_resource* memory)
     : rows(resize_taps(framing, framing.rows, memory)),
       columns(resize_taps(framing, framing.columns, memory)),
       fill(framing.fill),
-      clips(framing.convention == Convention::pillow),
+      clips(framing.convention != Convention::opencv),
       down_first(goes_down_first(framing)),
       is_copy(is_unscaled(framing.rows) && is_unscaled(framing.columns)) {}
 

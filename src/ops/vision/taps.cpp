@@ -176,7 +176,7 @@ void opencv_growing_area(const Scaling& s, TapWriter& writer) {
 
 void write_taps(const Framing& framing, const Scaling& s, TapWriter& writer) {
   const auto triangle = [](double x) { return std::max(1 - std::abs(x), 0.0); };
-  const bool pillow = framing.convention == Convention::pillow;
+  const bool pillow = framing.convention != Convention::opencv;
   if (s.scale == 1 && s.lead == 0) return pillow_nearest(s, writer);
   switch (framing.interpolation) {
     case Interpolation::nearest:
