@@ -12,6 +12,7 @@
 #include "core/thread_pool.h"
 #include "ops/transforms/aipp.h"
 #include "ops/transforms/chain_builder.h"
+#include "ops/transforms/chain_check.h"
 
 namespace whimbrel {
 namespace {
@@ -94,13 +95,6 @@ Graph graph_for(const std::vector<Op>& transforms, std::span<const Column> row) 
   return graph;
 }
 
-void check_parameters(const Op& transform) {
-  const std::vector<Type> types = transform.takes();
-  if (types.empty()) return;
-  Graph graph;
-  ChainBuilder(graph, {}, {{{}, graph.add_input("input", types[0])}}).add({&transform, 1});
-}
-
 Tensor sole_result(const Outputs& outputs) {
   for (size_t i = 1; i < outputs.size(); ++i) {
     require(outputs.name(i) == "sample_rate", "the transforms also give \"{}\": ask for a row",
@@ -126,10 +120,8 @@ class Executor::Engine {
         options_(std::move(options)),
         threads_(options_.threads > 0 ? options_.threads : usable_processors()) {
     require(!transforms.empty(), "an executor needs at least one transform");
-    for (const Op& transform : transforms) {
-      check_parameters(transform);
-      streams_ = streams_ || !transform.initial_state().empty();
-    }
+    check_chain(transforms);
+    for (const Op& transform : transforms) streams_ |= !transform.initial_state().empty();
     compile({}, options_);  // starts the back ends, or says why not
   }
 

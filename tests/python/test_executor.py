@@ -54,6 +54,31 @@ def test_parameters_are_checked_on_construction(make, cause):
         wb.Executor(make())
 
 
+@pytest.mark.parametrize(
+    ("chain", "cause"),
+    [
+        ("vision.decode | mel", "audio.Mel cannot follow vision.Decode"),
+        ("audio.decode | vision.resize 8", "vision.Resize cannot follow audio.Decode"),
+        ("imagenet | vision.decode", "vision.Decode cannot follow vision.Normalize"),
+        ("fold_case | to_tensor", "vision.ToTensor cannot follow text.FoldCase"),
+        ("cast f32 | fold_case", "text.FoldCase cannot follow"),
+        (
+            [np.flip, "vision.decode | center_crop 4 | to_tensor | one_hot 3"],
+            "OneHot cannot follow",
+        ),
+    ],
+)
+def test_transforms_that_cannot_follow_one_another_are_refused_on_construction(chain, cause):
+    with pytest.raises(wb.Error, match=cause):
+        wb.Executor(chain)
+
+
+def test_a_chain_that_some_input_gets_through_is_accepted():
+    assert wb.Executor([T.Slice([0], [2]), T.OneHot(3)])(np.arange(3)).shape == (2, 3)
+    crop = wb.Executor([T.Slice([0], [2]), vision.ToTensor()])
+    assert crop(noise(4, 5, 3)).shape == (3, 2, 5)
+
+
 def test_a_missing_device_is_refused_with_those_that_are_there():
     with pytest.raises(wb.Error, match="ascend.*cpu.*reference"):
         wb.Executor(PIXELS, "ascend")

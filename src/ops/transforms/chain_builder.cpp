@@ -64,8 +64,9 @@ void ChainBuilder::add_one(const Op& transform) {
   Builder builder(graph_, prefix_ + std::string(transform.name()));
 
   const std::vector<Type> types = transform.takes();
-  for (size_t i = 0; i < std::min(types.size(), arguments.size()); ++i) {
-    if (types[i].kind != Kind::sequence || !arguments[i] || is_sequence(arguments[i])) continue;
+  for (size_t i = 0; i < arguments.size() && !types.empty(); ++i) {
+    const Kind kind = types[std::min(i, types.size() - 1)].kind;
+    if (kind != Kind::sequence || !arguments[i] || is_sequence(arguments[i])) continue;
     arguments[i] = builder.add(MakeSequence{}, {arguments[i]});
   }
   std::vector<std::string> states;
