@@ -1,11 +1,11 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(whimbrel_python NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(whimbrel_python PRIVATE whimbrel)
+target_link_libraries(whimbrel_python PRIVATE whimbrel Python::NumPy)
 
 # The build folder holds a whole package, so that it can be imported without being installed.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/whimbrel)

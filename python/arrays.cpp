@@ -1,13 +1,13 @@
 #include "arrays.h"
 
 #include <algorithm>
-#include <array>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#include <numpy/arrayobject.h>
 
 #include "whimbrel/error.h"
 
@@ -109,12 +109,22 @@ Tensor to_tensor(nb::handle value, DType expected) {
   throw Error(ErrorCode::invalid, "expected " + to_string(expected) + ", but found " + name);
 }
 
-nb::dlpack::dtype dlpack_type(DType dtype) {
-  using Code = nb::dlpack::dtype_code;
-  Code code = is_float(dtype) ? Code::Float : Code::Int;
-  if (is_unsigned(dtype) || dtype == DType::bf16) code = Code::UInt;
-  if (dtype == DType::boolean) code = Code::Bool;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+// NumPy has no bf16, which starts as its bits.
+int numpy_number(DType dtype) {
+  switch (dtype) {
+    case DType::boolean: return NPY_BOOL;
+    case DType::i8: return NPY_INT8;
+    case DType::i16: return NPY_INT16;
+    case DType::i32: return NPY_INT32;
+    case DType::i64: return NPY_INT64;
+    case DType::u8: return NPY_UINT8;
+    case DType::u32: return NPY_UINT32;
+    case DType::u64: return NPY_UINT64;
+    case DType::f16: return NPY_FLOAT16;
+    case DType::f32: return NPY_FLOAT32;
+    case DType::f64: return NPY_FLOAT64;
+    default: return NPY_UINT16;
+  }
 }
 
 nb::object string_array(const Tensor& tensor) {
@@ -128,13 +138,16 @@ nb::object string_array(const Tensor& tensor) {
 nb::object to_array(const Tensor& tensor) {
   if (tensor.dtype() == DType::string) return string_array(tensor);
   if (tensor.buffer()->host() == nullptr) return nb::cast(Tensor(tensor));
-  auto* kept = new Tensor(tensor);
-  const nb::capsule owner(kept, [](void* self) noexcept { delete static_cast<Tensor*>(self); });
-  std::array<size_t, max_rank> shape{};
-  std::ranges::copy(tensor.shape(), shape.begin());
-  nb::object array =
-      nb::cast(nb::ndarray<nb::numpy>(kept->bytes().data(), tensor.rank(), shape.data(), owner,
-                                      nullptr, dlpack_type(tensor.dtype())));
+  // NumPy's own interface is several times as quick as the buffer protocol or DLPack.
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+  const auto array = nb::steal(PyArray_SimpleNewFromData(
+      static_cast<int>(tensor.rank()), tensor.shape().begin(), numpy_number(tensor.dtype()),
+      tensor.buffer()->host() + tensor.offset()));
+  if (!array.is_valid()) throw nb::python_error();
+  using Kept = std::shared_ptr<Buffer>;
+  nb::capsule owner(new Kept(tensor.buffer()),
+                    [](void* self) noexcept { delete static_cast<Kept*>(self); });
+  PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), owner.release().ptr());
   return tensor.dtype() == DType::bf16 ? array.attr("view")(numpy_dtype(DType::bf16)) : array;
 }
 

@@ -31,8 +31,9 @@ Datum datum_of(nb::handle value) {
   return to_datum(value, nb::isinstance<nb::int_>(value) ? DType::i64 : DType::f32);
 }
 
-Row row_of(nb::handle values, const nb::dict& named = nb::dict()) {
+Row row_of(const nb::tuple& values, const nb::dict& named = nb::dict()) {
   Row row;
+  row.reserve(values.size() + named.size());
   for (const nb::handle value : values) row.emplace_back(std::string(), datum_of(value));
   for (const auto [name, value] : named)
     row.emplace_back(nb::cast<std::string>(name), datum_of(value));
@@ -42,12 +43,25 @@ Row row_of(nb::handle values, const nb::dict& named = nb::dict()) {
 // From a dict, a tuple or one value.
 Row row_of_item(nb::handle item) {
   if (nb::isinstance<nb::dict>(item)) return row_of(nb::tuple(), nb::borrow<nb::dict>(item));
-  return row_of(nb::isinstance<nb::tuple>(item) ? nb::borrow(item) : nb::make_tuple(item));
+  return row_of(nb::isinstance<nb::tuple>(item) ? nb::borrow<nb::tuple>(item)
+                                                : nb::make_tuple(item));
+}
+
+// Making and hashing a key takes as long as making an array, and the same few come again and again.
+nb::object key_for(const std::string& name) {
+  constexpr size_t max_kept = 32;
+  static std::vector<std::pair<std::string, nb::handle>> kept;  // under the GIL, and for good
+  for (const auto& [known, key] : kept) {
+    if (known == name) return nb::borrow(key);
+  }
+  nb::str key = to_str(name);
+  if (kept.size() < max_kept) kept.emplace_back(name, key.inc_ref());
+  return key;
 }
 
 nb::dict dict_of(const Row& row) {
   nb::dict columns;
-  for (const auto& [name, datum] : row) columns[to_str(name)] = to_python(datum);
+  for (const auto& [name, datum] : row) columns[key_for(name)] = to_python(datum);
   return columns;
 }
 

@@ -14,6 +14,10 @@ constexpr size_t max_tensor_bytes = size_t{1} << 40;
 std::shared_ptr<Buffer> allocate_elements(DType dtype, const Extents& shape) {
   const size_t bytes = byte_size(dtype, shape);
   if (dtype != DType::string) return Buffer::allocate(bytes);
+  if (shape.product() == 1) {
+    auto text = std::make_shared<std::string>();
+    return Buffer::borrow(std::as_writable_bytes(std::span(text.get(), 1)), text);
+  }
   auto strings = std::make_shared<std::vector<std::string>>(shape.product());
   return Buffer::borrow(std::as_writable_bytes(std::span(*strings)), strings);
 }

@@ -7,6 +7,7 @@
 #include "core/check.h"
 #include "ops/text/components.h"
 #include "ops/text/unicode.h"
+#include "ops/text/word_memory.h"
 
 namespace whimbrel::text {
 namespace {
@@ -74,13 +75,13 @@ class Bpe {
 
   void operator()(const Pieces& pieces, std::vector<Id>& ids) const {
     Work work;
-    for (const Span span : pieces.spans) {
-      if (const Id whole = whole_words_.find(pieces[span]); whole != no_id) {
+    memory_.encode_all(pieces, ids, [&](std::string_view word) {
+      if (const Id whole = whole_words_.find(word); whole != no_id) {
         ids.push_back(whole);
       } else {
-        encode(pieces[span], work, ids);
+        encode(word, work, ids);
       }
-    }
+    });
   }
 
  private:
@@ -193,6 +194,7 @@ class Bpe {
   ByteFallback fallback_;
   MergeTable merges_;
   Trie whole_words_;
+  WordMemory memory_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "ops/text/encoder.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/check.h"
@@ -48,8 +49,10 @@ AddedTokens::AddedTokens(const Setting& list, const Normalizer* normalizer) {
 
 // The leftmost, longest token with the white space that it takes; or else the end of the text.
 std::pair<Span, Id> AddedTokens::find(std::string_view text, size_t from) const {
-  for (size_t begin = from; !tokens_.empty() && begin < text.size(); ++begin) {
-    if (!first_bytes_[static_cast<uint8_t>(text[begin])]) continue;
+  const auto may_start = [&](char byte) { return first_bytes_[static_cast<uint8_t>(byte)]; };
+  for (size_t begin = from; !tokens_.empty(); ++begin) {
+    begin = std::find_if(text.begin() + begin, text.end(), may_start) - text.begin();
+    if (begin == text.size()) break;
     const Trie::Match match = positions_.longest_prefix(text.substr(begin));
     if (match.id == no_id) continue;
     const Token& token = tokens_[match.id];
@@ -80,8 +83,10 @@ std::vector<Id> Encoder::operator()(std::string_view text) const {
   ids.reserve(text.size() / 2 + 1);
   Pieces pieces;
   raw_tokens_.split(text, ids, [&](std::string_view raw, bool raw_is_first) {
-    normalized_tokens_.split(normalizer_(raw), ids, [&](std::string_view stretch, bool is_first) {
-      pieces.reset(std::string(stretch));
+    std::string normalized = normalizer_(raw);
+    const size_t size = normalized.size();
+    normalized_tokens_.split(normalized, ids, [&](std::string_view stretch, bool is_first) {
+      pieces.reset(stretch.size() == size ? std::move(normalized) : std::string(stretch));
       pieces.starts_input = raw_is_first && is_first;
       for (const Splitter& splitter : pre_tokenizer_.splitters) splitter(pieces);
       model_(pieces, ids);

@@ -36,6 +36,33 @@ class Cutter {
   bool after_separator_ = false;
 };
 
+// What `classify` says of each character, from a table for the common ones.
+template <auto classify>
+class Classes {
+ public:
+  using Class = decltype(classify(0));
+
+  /// Of the character at `position`, which moves past it.
+  Class next(std::string_view text, size_t& position) const {
+    const char32_t character = next_character(text, position);
+    return character < basic_plane ? table_[character] : classify(character);
+  }
+
+ private:
+  static const Class* table() {
+    static const std::vector<Class> classes = [] {
+      std::vector<Class> all(basic_plane);
+      for (char32_t character = 0; character < basic_plane; ++character) {
+        all[character] = classify(character);
+      }
+      return all;
+    }();
+    return classes.data();
+  }
+
+  const Class* table_ = table();
+};
+
 enum class Role : uint8_t { letter, space, punctuation };
 
 Role role_of(char32_t character) {
@@ -43,15 +70,33 @@ Role role_of(char32_t character) {
   return is_punctuation(character) ? Role::punctuation : Role::letter;
 }
 
-const Role* common_roles() {
-  static const std::vector<Role> roles = [] {
-    std::vector<Role> table(basic_plane);
-    for (char32_t character = 0; character < basic_plane; ++character) {
-      table[character] = role_of(character);
-    }
-    return table;
-  }();
-  return roles.data();
+enum class Sort : uint8_t { letter, number, space, other };
+
+Sort sort_of(char32_t character) {
+  if (is_whitespace(character)) return Sort::space;
+  return is_letter(character) ? Sort::letter : is_number(character) ? Sort::number : Sort::other;
+}
+
+size_t contraction_size(std::string_view text) {
+  for (const std::string_view ending : {"'s", "'t", "'re", "'ve", "'m", "'ll", "'d"}) {
+    if (text.starts_with(ending)) return ending.size();
+  }
+  return 0;
+}
+
+// The end of the match that starts at `begin`.
+size_t end_of_gpt2_word(const Classes<sort_of>& sorts, std::string_view text, size_t begin) {
+  if (text[begin] == '\'') {
+    if (const size_t size = contraction_size(text.substr(begin))) return begin + size;
+  }
+  size_t end = begin + (text[begin] == ' ' && begin + 1 < text.size() ? 1 : 0);
+  size_t last = end;  // where the run's last character starts
+  const Sort sort = sorts.next(text, end);
+  for (size_t next = end; next < text.size() && sorts.next(text, next) == sort; end = next) {
+    last = end;
+  }
+  // White space leaves its last character to what follows.
+  return sort == Sort::space && end < text.size() && last > begin ? last : end;
 }
 
 }  // namespace
@@ -95,7 +140,7 @@ void split(Pieces& pieces, const Finder& find, Behavior behavior, bool inverted)
 }
 
 void split_words(Pieces& pieces, bool isolates_punctuation) {
-  const Role* roles = common_roles();
+  const Classes<role_of> roles;
   const std::string_view text = pieces.text;
   std::vector<Span> spans;
   spans.reserve(text.size() / 3 + 1);
@@ -103,14 +148,26 @@ void split_words(Pieces& pieces, bool isolates_punctuation) {
     size_t word = piece.begin;
     for (size_t next = piece.begin; next < piece.end;) {
       const size_t here = next;
-      const char32_t character = next_character(text, next);
-      const Role role = character < basic_plane ? roles[character] : role_of(character);
+      const Role role = roles.next(text, next);
       if (role == Role::letter || (role == Role::punctuation && !isolates_punctuation)) continue;
       if (word < here) spans.push_back({word, here});
       if (role == Role::punctuation) spans.push_back({here, next});
       word = next;
     }
     if (word < piece.end) spans.push_back({word, piece.end});
+  }
+  pieces.spans = std::move(spans);
+}
+
+void split_as_gpt2(Pieces& pieces) {
+  const Classes<sort_of> sorts;
+  std::vector<Span> spans;
+  spans.reserve(pieces.text.size() / 3 + 1);
+  for (const Span piece : pieces.spans) {
+    const std::string_view text(pieces.text.data(), piece.end);
+    for (size_t begin = piece.begin; begin < piece.end; begin = spans.back().end) {
+      spans.push_back({begin, end_of_gpt2_word(sorts, text, begin)});
+    }
   }
   pieces.spans = std::move(spans);
 }

@@ -42,4 +42,9 @@ void split(Pieces& pieces, const Finder& find, Behavior behavior, bool inverted 
 /// Drops white space and, as BERT does, makes a piece of each punctuation mark if asked to.
 void split_words(Pieces& pieces, bool isolates_punctuation);
 
+/// Makes a piece of each match of GPT-2's pattern, several times as quickly as a Regex:
+///
+///     's|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+
+void split_as_gpt2(Pieces& pieces);
+
 }  // namespace whimbrel::text

@@ -7,9 +7,6 @@
 namespace whimbrel::text {
 namespace {
 
-constexpr std::string_view gpt2_words =
-    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
-
 enum class Prepend : uint8_t { always, first, never };
 
 Splitter splitter(Finder find, Behavior behavior, bool inverted = false) {
@@ -100,10 +97,7 @@ void add_byte_level(const Setting& setting, std::vector<Splitter>& splitters) {
   if (setting["add_prefix_space"].flag_or(true)) {
     splitters.push_back(mark_spaces(" ", Prepend::always));
   }
-  if (setting["use_regex"].flag_or(true)) {
-    splitters.push_back(
-        splitter(finder_of(Regex::of_tokenizer(gpt2_words, false)), Behavior::isolated));
-  }
+  if (setting["use_regex"].flag_or(true)) splitters.emplace_back(split_as_gpt2);
 }
 
 Splitter read_splitter(const Setting& setting) {

@@ -98,6 +98,10 @@ bool is_whitespace(char32_t character) {
   return character == 0x85 || is_in(character, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_ZP);
 }
 
+bool is_letter(char32_t character) {
+  return is_in(character, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LO);
+}
+
 bool is_number(char32_t character) {
   return is_in(character, UTF8PROC_CATEGORY_ND, UTF8PROC_CATEGORY_NO);
 }

@@ -40,6 +40,7 @@ inline char32_t next_character(std::string_view text, size_t& position) {
 void append(std::string& text, char32_t character);
 
 bool is_whitespace(char32_t character);
+bool is_letter(char32_t character);
 bool is_number(char32_t character);
 /// Unicode's punctuation, and the symbols of ASCII.
 bool is_punctuation(char32_t character);

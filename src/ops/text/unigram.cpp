@@ -5,6 +5,7 @@
 #include "core/check.h"
 #include "ops/text/components.h"
 #include "ops/text/unicode.h"
+#include "ops/text/word_memory.h"
 
 namespace whimbrel::text {
 namespace {
@@ -34,10 +35,10 @@ class Unigram {
 
   void operator()(const Pieces& pieces, std::vector<Id>& ids) const {
     std::vector<Path> paths;
-    for (const Span span : pieces.spans) {
-      find_paths(pieces[span], paths);
-      append_best(pieces[span], paths, ids);
-    }
+    memory_.encode_all(pieces, ids, [&](std::string_view word) {
+      find_paths(word, paths);
+      append_best(word, paths, ids);
+    });
   }
 
  private:
@@ -95,6 +96,7 @@ class Unigram {
   ByteFallback fallback_;
   std::vector<double> scores_;
   double unknown_score_;
+  WordMemory memory_;
 };
 
 }  // namespace
