@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import whimbrel as wb
 from compare_tflite import Case, print_row, sample_for
-from engines import ONNX_ENGINES, TITLES, Feed, Outputs
+from engines import ENGINES, ONNX_ENGINES, TITLES, Feed, Outputs, Run
 from models import DEFAULT_FOLDER, TOLERANCES, model_list
 from reference import relative_error
 from samples import feeds_of
@@ -91,41 +91,66 @@ def runs_per_second(contexts: list[wb.Context], feed: Feed, seconds: float) -> f
         return sum(pool.map(rate, contexts))
 
 
+def rate_of_processes(workers: list[Worker]) -> float:
+    with ThreadPoolExecutor(len(workers)) as pool:
+        return sum(pool.map(lambda worker: 1000 / float(worker.ask("time_round", 0.3)), workers))
+
+
 def concurrency(options: argparse.Namespace) -> None:
-    print(f"Runs a second on single-threaded contexts: the median of {options.rounds} rounds.\n")
-    print_row("Model", "One context", "Two", "Ratio")
-    print_row("---", *3 * ["---:"])
+    print(f"Runs a second on single-threaded contexts: the median of {options.rounds} rounds.")
+    print("Two processes share nothing but the machine, and so show what it allows.\n")
+    print_row("Model", "One context", "Two", "Ratio", "Ratio of two processes")
+    print_row("---", *4 * ["---:"])
     for case in cases(options):
         model = wb.load(case.path, threads=1)
         both = [model.context(), model.context()]
         runs_per_second(both, case.feed, 0.05)
-        rounds = [
-            [runs_per_second(both[:n], case.feed, 0.3) for n in (1, 2)]
-            for _ in range(options.rounds)
-        ]
-        one, two = map(statistics.median, zip(*rounds, strict=True))
-        print_row(case.title, f"{one:.1f}", f"{two:.1f}", f"{two / one:.2f}")
+        with closing(Worker("whimbrel")) as first, closing(Worker("whimbrel")) as second:
+            for worker in first, second:
+                worker.ask("load", case.path, 1, [case.feed])
+            rounds = [
+                [runs_per_second(both[:n], case.feed, 0.3) for n in (1, 2)]
+                + [rate_of_processes([first, second][:n]) for n in (1, 2)]
+                for _ in range(options.rounds)
+            ]
+        one, two, alone, apart = map(statistics.median, zip(*rounds, strict=True))
+        print_row(case.title, f"{one:.1f}", f"{two:.1f}", f"{two / one:.2f}", f"{apart / alone:.2f}")
 
 
-def cpu_ms_per_frame(model: wb.Model, feed: Feed, period: float) -> float:
-    """Of all the process's threads, the pauses included."""
-    model.run(feed)
-    frames, start, used = 10, time.perf_counter(), time.process_time()
-    for frame in range(1, frames + 1):
-        model.run(feed)
+def cpu_ms_per_frame(run: Run, feed: Feed, period: float) -> tuple[float, float]:
+    """Of all the process's threads: for a whole frame, and for its pause alone. Medians of ten."""
+    run(feed)
+    frames, pauses = [], []
+    start = time.perf_counter()
+    for frame in range(1, 11):
+        before = time.process_time()
+        run(feed)
+        after = time.process_time()
         time.sleep(max(start + frame * period - time.perf_counter(), 0))
-    return (time.process_time() - used) / frames * 1000
+        end = time.process_time()
+        frames.append(end - before)
+        pauses.append(end - after)
+    return 1000 * statistics.median(frames), 1000 * statistics.median(pauses)
 
 
 def pace(options: argparse.Namespace) -> None:
-    print("CPU time for each frame, ms. The work is what the same threads use without pauses.\n")
-    print_row("Model", "Threads", "Work", "At ten frames a second", "Ratio")
-    print_row("---", *4 * ["---:"])
+    print("CPU time for each frame, ms. The work is what the same threads use without pauses.")
+    print("What is not used in the pause is used by a run that starts with cold caches.\n")
+    headings = "Work", "At ten frames a second", "Ratio", "In the pause", "ONNX Runtime's ratio"
+    print_row("Model", "Threads", *headings)
+    print_row("---", *6 * ["---:"])
+
+    def measure(engine: str, case: Case, threads: int) -> tuple[float, float, float]:
+        run = ENGINES[engine]().load(case.path, threads, case.feed)
+        work, _ = cpu_ms_per_frame(run, case.feed, 0)
+        return work, *cpu_ms_per_frame(run, case.feed, FRAME_SECONDS)
+
     for case in cases(options):
         for threads in 1, 2:
-            model = wb.load(case.path, threads=threads)
-            work, paced = (cpu_ms_per_frame(model, case.feed, gap) for gap in (0, FRAME_SECONDS))
-            print_row(case.title, str(threads), *(f"{x:.2f}" for x in (work, paced, paced / work)))
+            work, paced, pause = measure("whimbrel", case, threads)
+            peer_work, peer_paced, _ = measure("onnxruntime", case, threads)
+            figures = work, paced, paced / work, pause, peer_paced / peer_work
+            print_row(case.title, str(threads), *(f"{x:.2f}" for x in figures))
 
 
 def denormals(options: argparse.Namespace) -> None:

@@ -60,6 +60,8 @@ add_library(whimbrel SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
 target_link_libraries(whimbrel PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,whimbrel_static>)
 target_include_directories(whimbrel PUBLIC ${PROJECT_SOURCE_DIR}/include)
+# Its own calls to what it exports then go straight there, and not through a table.
+target_link_options(whimbrel PRIVATE LINKER:-Bsymbolic-functions)
 target_compile_features(whimbrel PUBLIC cxx_std_20)
 target_compile_definitions(whimbrel PUBLIC ${part_definitions})
 set_target_properties(whimbrel PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -1,6 +1,7 @@
 #include "whimbrel/buffer.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <new>
 #include <utility>
 
@@ -10,16 +11,19 @@
 namespace whimbrel {
 namespace {
 
-constexpr std::align_val_t alignment{64};
+constexpr size_t alignment = 64;
 
+// Aligns by itself, because the heap's aligned allocation takes several times as long as its usual.
 class HeapBuffer final : public Buffer {
  public:
-  explicit HeapBuffer(size_t bytes)
-      : Buffer(static_cast<std::byte*>(::operator new(bytes, alignment, std::nothrow)), bytes) {
-    if (host() == nullptr) fail(ErrorCode::limit, "out of memory: could not get {} bytes", bytes);
+  HeapBuffer(std::unique_ptr<std::byte[]> block, size_t bytes)
+      : Buffer(block.get() + -reinterpret_cast<uintptr_t>(block.get()) % alignment, bytes),
+        block_(std::move(block)) {
     prefer_huge_pages({host(), bytes});
   }
-  ~HeapBuffer() override { ::operator delete(host(), alignment); }
+
+ private:
+  std::unique_ptr<std::byte[]> block_;
 };
 
 class BorrowedBuffer final : public Buffer {
@@ -37,7 +41,12 @@ class BorrowedBuffer final : public Buffer {
 }  // namespace
 
 std::shared_ptr<Buffer> Buffer::allocate(size_t bytes) {
-  return std::make_shared<HeapBuffer>(bytes);
+  if (std::shared_ptr<Buffer> passing = PassingWeights::allocate(bytes)) return passing;
+  std::unique_ptr<std::byte[]> block(bytes < PTRDIFF_MAX - alignment
+                                         ? new (std::nothrow) std::byte[bytes + alignment - 1]
+                                         : nullptr);
+  if (!block) fail(ErrorCode::limit, "out of memory: could not get {} bytes", bytes);
+  return std::make_shared<HeapBuffer>(std::move(block), bytes);
 }
 
 std::shared_ptr<Buffer> Buffer::borrow(std::span<std::byte> memory,

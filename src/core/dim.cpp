@@ -49,6 +49,10 @@ struct Dim::Form {
     return dim.form_ ? dim.form_->key : std::to_string(dim.value_);
   }
 
+  static bool have_one_key(const Dim& a, const Dim& b) {
+    return a.form_ && b.form_ && a.form_->key == b.form_->key;
+  }
+
   static const Atom* lone_atom(const Dim& dim, Function function) {
     if (!dim.form_ || dim.form_->terms.size() != 1) return nullptr;
     const auto& [factors, coefficient] = *dim.form_->terms.begin();
@@ -98,6 +102,8 @@ Dim add_multiple(const Dim& a, const Dim& b, int64_t multiple) {
     return accumulate(total, b.value(), multiple) ? Dim(total) : Dim::unknown();
   }
   if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
+  if (b == 0) return a;
+  if (a == 0 && multiple == 1) return b;
   Terms terms = Form::terms_of(a);
   for (const auto& [factors, coefficient] : Form::terms_of(b)) {
     if (!accumulate(terms[factors], coefficient, multiple)) return Dim::unknown();
@@ -212,11 +218,12 @@ Dim Dim::substitute(const std::function<Dim(const std::string&)>& lookup) const 
 
 bool operator==(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return a.value() == b.value();
-  return !a.is_unknown() && Form::key_of(a) == Form::key_of(b);
+  return Form::have_one_key(a, b) && !a.is_unknown();
 }
 
 bool may_equal(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return a.value() == b.value();
+  if (a == b) return true;
   const Dim difference = a - b;
   return !difference.is_constant() || difference.value() == 0;
 }
@@ -227,6 +234,7 @@ Dim operator-(const Dim& a, const Dim& b) { return add_multiple(a, b, -1); }
 
 Dim operator*(const Dim& a, const Dim& b) {
   if (b.is_constant()) return add_multiple(0, a, b.value());
+  if (a.is_constant()) return add_multiple(0, b, a.value());
   if (a.is_unknown() || b.is_unknown()) return Dim::unknown();
   Terms terms;
   const Terms right_terms = Form::terms_of(b);
@@ -243,6 +251,7 @@ Dim operator*(const Dim& a, const Dim& b) {
 Dim operator/(const Dim& a, const Dim& b) {
   if (a.is_unknown() || b.is_unknown() || b == 0 || b == INT64_MIN) return Dim::unknown();
   if (!b.is_constant()) return cancel(a, b);
+  if (b.value() == 1) return a;
   if (b.value() < 0) return (0 - a) / -b.value();
   return a.is_constant() ? floor_divide(a.value(), b.value()) : divide_by_constant(a, b.value());
 }

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "core/check.h"
+#include "core/pages.h"
 #include "core/scope_exit.h"
 
 namespace whimbrel {
@@ -26,6 +27,7 @@ class FileCopy final : public Buffer {
       : Buffer(memory->host(), memory->size()),
         origin(std::move(origin)),
         memory_(std::move(memory)) {}
+  FileCopy(size_t bytes, FilePlace origin) : Buffer(nullptr, bytes), origin(std::move(origin)) {}
 
   const FilePlace origin;
 
@@ -86,19 +88,14 @@ void MappedFile::release(std::span<const std::byte> part) const {
 }
 
 std::shared_ptr<Buffer> MappedFile::copy(std::span<const std::byte> part) const {
-  // Rewrites and back ends replace most weights, and the heap would keep their memory.
-  // Small ones, such as biases, mostly stay, and each would hold on to a whole page.
-  constexpr size_t large = size_t{32} << 10;
-  std::shared_ptr<Buffer> memory;
-  if (part.size() >= large && bytes_.size() >= huge_page_bytes) {
-    if (!copies_) copies_ = std::make_shared<PageRun>(bytes_.size() + huge_page_bytes);
-    memory = copies_->allocate(part.size());
-  }
-  if (!memory) memory = Buffer::allocate(part.size());
+  // Releasing costs more than it saves, unless there is much to release.
+  constexpr size_t large_file = size_t{8} << 20;
+  constexpr size_t large_part = size_t{32} << 10;
+  std::shared_ptr<Buffer> memory = Buffer::allocate(part.size());
   for (size_t offset = 0; offset < part.size(); offset += huge_page_bytes) {
     const std::span piece = part.subspan(offset, std::min(huge_page_bytes, part.size() - offset));
     memory->write(offset, piece);
-    if (piece.size() >= large) release(piece);
+    if (bytes_.size() >= large_file && piece.size() >= large_part) release(piece);
   }
   const std::optional<size_t> offset = offset_of(part);
   return offset ? std::make_shared<FileCopy>(std::move(memory), FilePlace{version_, *offset})
@@ -108,6 +105,10 @@ std::shared_ptr<Buffer> MappedFile::copy(std::span<const std::byte> part) const 
 std::optional<FilePlace> origin_of(const Buffer& buffer) {
   const auto* copy = dynamic_cast<const FileCopy*>(&buffer);
   return copy != nullptr ? std::optional(copy->origin) : std::nullopt;
+}
+
+std::shared_ptr<Buffer> reference_to(const FilePlace& origin, size_t bytes) {
+  return std::make_shared<FileCopy>(bytes, origin);
 }
 
 NewFile::NewFile(const fs::path& path) : path_(path) {

@@ -8,7 +8,7 @@
 #include <optional>
 #include <span>
 
-#include "core/pages.h"
+#include "whimbrel/buffer.h"
 
 namespace whimbrel {
 
@@ -42,7 +42,6 @@ class MappedFile {
 
   std::span<std::byte> bytes_;
   std::shared_ptr<const FileVersion> version_;
-  mutable std::shared_ptr<PageRun> copies_;
 };
 
 struct FilePlace {
@@ -52,6 +51,9 @@ struct FilePlace {
 
 /// Where the buffer's bytes came from, if `MappedFile::copy` made it.
 std::optional<FilePlace> origin_of(const Buffer& buffer);
+
+/// A buffer that only tells where the bytes of such a copy came from. It has none to read.
+std::shared_ptr<Buffer> reference_to(const FilePlace& origin, size_t bytes);
 
 /// A file that takes the place of `path` once it is whole and on the disk. Until `commit`, any old
 /// file stays as it is, whatever happens. Errors name the path.

@@ -1,6 +1,9 @@
 #include "core/pages.h"
 
+#include <algorithm>
+#include <mutex>
 #include <utility>
+#include <vector>
 
 #include <sys/mman.h>
 
@@ -8,6 +11,11 @@
 #include "core/strides.h"
 
 namespace whimbrel {
+namespace {
+
+thread_local PassingWeights* innermost = nullptr;
+
+}  // namespace
 
 std::shared_ptr<Buffer> allocate_pages(size_t bytes) {
   size_t mapped = bytes + huge_page_bytes;
@@ -28,29 +36,60 @@ void prefer_huge_pages(std::span<std::byte> memory) {
   madvise(start, bytes / huge_page_bytes * huge_page_bytes, MADV_HUGEPAGE);
 }
 
-PageRun::PageRun(size_t capacity)
-    : pages_(allocate_pages(round_up(capacity, huge_page_bytes))),
-      users_(pages_->size() / huge_page_bytes) {}
+class PageRun : public std::enable_shared_from_this<PageRun> {
+ public:
+  explicit PageRun(size_t capacity)
+      : pages_(allocate_pages(round_up(capacity, huge_page_bytes))),
+        users_(pages_->size() / huge_page_bytes) {}
 
-std::shared_ptr<Buffer> PageRun::allocate(size_t bytes) {
-  std::unique_lock lock(mutex_);
-  if (bytes == 0 || bytes > pages_->size() - used_) return nullptr;
-  const size_t offset = std::exchange(used_, round_up(used_ + bytes, 64));
-  count_users(offset, bytes, 1);
-  lock.unlock();
-  const auto give_back = [self = shared_from_this(), offset, bytes](const void* /*nothing*/) {
-    const std::scoped_lock held(self->mutex_);
-    self->count_users(offset, bytes, -1);
-  };
-  return Buffer::borrow({pages_->host() + offset, bytes}, {nullptr, give_back});
-}
+  size_t room() const { return pages_->size() - used_; }
 
-void PageRun::count_users(size_t offset, size_t bytes, int change) {
-  for (size_t page = offset / huge_page_bytes; page * huge_page_bytes < offset + bytes; ++page) {
-    users_[page] += change;
-    if (users_[page] > 0) continue;
-    madvise(pages_->host() + page * huge_page_bytes, huge_page_bytes, MADV_DONTNEED);
+  std::shared_ptr<Buffer> allocate(size_t bytes) {
+    const size_t offset = std::exchange(used_, round_up(used_ + bytes, 64));
+    count_users(offset, bytes, 1);
+    const auto give_back = [self = shared_from_this(), offset, bytes](const void* /*nothing*/) {
+      self->count_users(offset, bytes, -1);
+    };
+    return Buffer::borrow({pages_->host() + offset, bytes}, {nullptr, give_back});
   }
+
+ private:
+  void count_users(size_t offset, size_t bytes, int change) {
+    const std::scoped_lock lock(mutex_);
+    for (size_t page = offset / huge_page_bytes; page * huge_page_bytes < offset + bytes; ++page) {
+      users_[page] += change;
+      if (users_[page] > 0) continue;
+      madvise(pages_->host() + page * huge_page_bytes, huge_page_bytes, MADV_DONTNEED);
+    }
+  }
+
+  std::shared_ptr<Buffer> pages_;
+  size_t used_ = 0;
+  std::mutex mutex_;        // buffers die on any thread
+  std::vector<int> users_;  // by page
+};
+
+PassingWeights::PassingWeights() : outer_(std::exchange(innermost, this)) {}
+
+PassingWeights::~PassingWeights() { innermost = outer_; }
+
+std::shared_ptr<Buffer> PassingWeights::allocate(size_t bytes) {
+  // Small ones, such as biases, mostly stay, and each would hold on to a whole page.
+  constexpr size_t least_bytes = size_t{32} << 10;
+  // A huge page costs about as much as 32 small ones.
+  constexpr size_t least_total = size_t{128} << 10;
+  constexpr size_t usual_run = 32 * huge_page_bytes;
+  if (bytes < least_bytes || innermost == nullptr) return nullptr;
+  PassingWeights& self = *innermost;
+  self.asked_ += bytes;
+  if (self.asked_ < least_total) return nullptr;
+  const size_t needed = round_up(bytes, 64) + 1;
+  if (!self.run_ || self.run_->room() < needed) {
+    self.run_ = std::make_shared<PageRun>(std::max(needed, usual_run));
+  }
+  std::shared_ptr<Buffer> buffer = self.run_->allocate(bytes);
+  self.bookmark_ = self.run_->allocate(1);
+  return buffer;
 }
 
 }  // namespace whimbrel

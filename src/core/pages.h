@@ -2,9 +2,7 @@
 
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <span>
-#include <vector>
 
 #include "whimbrel/buffer.h"
 
@@ -20,22 +18,27 @@ std::shared_ptr<Buffer> allocate_pages(size_t bytes);
 /// in small ones.
 void prefer_huge_pages(std::span<std::byte> memory);
 
-/// Lays buffers one after another on huge pages, and gives each page back when all on it have died.
-/// For weights as they are read, most of which are soon replaced.
-class PageRun : public std::enable_shared_from_this<PageRun> {
- public:
-  explicit PageRun(size_t capacity);
+class PageRun;
 
-  /// Null if there is no room left.
-  std::shared_ptr<Buffer> allocate(size_t bytes);
+/// While one lives, the larger buffers that its thread allocates lie one after another on huge
+/// pages, each of which is given back when all on it have died. For weights as they are read and
+/// rewritten: most are soon replaced, and the heap would be slow to get their memory, and would
+/// then keep it.
+class PassingWeights {
+ public:
+  PassingWeights();
+  PassingWeights(const PassingWeights&) = delete;
+  PassingWeights& operator=(const PassingWeights&) = delete;
+  ~PassingWeights();
+
+  /// Null if the heap is to serve.
+  static std::shared_ptr<Buffer> allocate(size_t bytes);
 
  private:
-  void count_users(size_t offset, size_t bytes, int change);
-
-  std::shared_ptr<Buffer> pages_;
-  std::mutex mutex_;
-  size_t used_ = 0;
-  std::vector<int> users_;  // by page
+  PassingWeights* outer_;
+  size_t asked_ = 0;
+  std::shared_ptr<PageRun> run_;
+  std::shared_ptr<Buffer> bookmark_;  // holds on to the page that the next buffer will start on
 };
 
 }  // namespace whimbrel

@@ -16,9 +16,10 @@ void validate_quantization(const Type& type, const Quantization& quantization,
                 scale <= std::numeric_limits<float>::max(),
             "{} has the scale {}, which is not positive and finite", what, scale);
   }
+  const IntegerRange range = IntegerRange::of(type.dtype);
   for (const int64_t zero_point : quantization.zero_points) {
-    require(IntegerRange::of(type.dtype).contains(zero_point),
-            "{} has the zero point {}, which {} cannot hold", what, zero_point, type.dtype);
+    require(range.contains(zero_point), "{} has the zero point {}, which {} cannot hold", what,
+            zero_point, type.dtype);
   }
   require(!quantization.scales.empty() && !quantization.zero_points.empty(),
           "{} needs a scale and a zero point", what);

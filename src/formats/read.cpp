@@ -5,6 +5,7 @@
 
 #include "core/check.h"
 #include "core/file.h"
+#include "core/pages.h"
 #include "formats/onnx/import.h"
 #include "formats/tflite/import.h"
 #include "formats/whim/whim.h"
@@ -56,6 +57,7 @@ void refuse_signature(std::string_view signature) {
 
 Graph read(const std::filesystem::path& path, std::string_view signature,
            std::span<const Op> operators) {
+  const PassingWeights passing;
   const MappedFile file(path);
   const auto import = [&] {
     if (tflite::is_model(file.bytes())) return tflite::import_model(file.bytes(), &file, signature);
@@ -71,6 +73,7 @@ Graph read(const std::filesystem::path& path, std::string_view signature,
 
 Graph read(std::span<const std::byte> contents, std::string_view signature,
            std::span<const Op> operators) {
+  const PassingWeights passing;
   if (tflite::is_model(contents)) return tflite::import_model(contents, nullptr, signature);
   refuse_signature(signature);
   if (whim::is_whim(contents)) return whim::read(whim::File::copy(contents), operators);

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "core/check.h"
+#include "core/file.h"
+#include "graph/elements.h"
 #include "graph/storage.h"
 
 namespace whimbrel {
@@ -30,7 +32,42 @@ std::vector<Node> downstream(std::span<const Use> readers) {
   return order;
 }
 
+bool are_alike(const Dim& a, const Dim& b) { return a == b || (a.is_unknown() && b.is_unknown()); }
+
+bool are_alike(const Tensor& a, const Tensor& b) {
+  if (a.buffer() == b.buffer() && a.offset() == b.offset()) return true;
+  return a && b && is_followed(Type::of(a)) && std::ranges::equal(a.bytes(), b.bytes());
+}
+
+// Whether the buffer stands for the bytes of a file that the tensor is a copy of.
+bool refers_to(const Buffer& buffer, const Tensor& tensor) {
+  const std::optional<FilePlace> place = origin_of(buffer);
+  const std::optional<FilePlace> origin = origin_of(*tensor.buffer());
+  return place && origin && place->file == origin->file &&
+         place->offset == origin->offset + tensor.offset();
+}
+
 }  // namespace
+
+bool tell_the_same(const Descriptor& a, const Descriptor& b) {
+  const auto have_alike = [](const auto& first, const auto& second) {
+    return std::ranges::equal(first, second,
+                              [](const Dim& x, const Dim& y) { return are_alike(x, y); });
+  };
+  return a.type.dtype == b.type.dtype && a.type.kind == b.type.kind &&
+         a.type.optional == b.type.optional &&
+         a.type.shape.is_ranked() == b.type.shape.is_ranked() &&
+         have_alike(a.type.shape, b.type.shape) && are_alike(a.constant, b.constant) &&
+         (a.elements && b.elements ? have_alike(*a.elements, *b.elements)
+                                   : !a.elements && !b.elements);
+}
+
+void Graph::Storage::describe(Value value, Descriptor descriptor) {
+  if (!tell_the_same(value.descriptor(), descriptor)) {
+    for (const Use& use : value.uses()) use.node.data_->is_stale = true;
+  }
+  value.data_->descriptor = std::move(descriptor);
+}
 
 ValueData& Graph::Storage::of(Value value) {
   require(value && value.id() < values.size() && &values[value.id()] == value.data_,
@@ -56,6 +93,7 @@ void Graph::Storage::require_live(Value value) {
 void Graph::Storage::link(Use edge, Value value) {
   NodeData& node = *edge.node.data_;
   order.reset();
+  node.is_stale = true;
   node.inputs[edge.input] = value;
   if (!value) return;
   node.use_positions[edge.input] = value.uses().size();
@@ -108,6 +146,7 @@ bool Graph::Storage::depends_on(Value value, Value ancestor) {
 }
 
 void Graph::infer_from(std::span<const Use> readers, const std::function<void()>& undo) {
+  for (const Use& use : readers) use.node.data_->is_stale = true;
   std::vector<std::pair<Value, Descriptor>> before;
   try {
     for (const Node node : downstream(readers)) {
@@ -116,16 +155,19 @@ void Graph::infer_from(std::span<const Use> readers, const std::function<void()>
       infer(node);
     }
   } catch (...) {
-    for (auto& [value, descriptor] : before) value.data_->descriptor = std::move(descriptor);
+    for (auto& [value, descriptor] : before) {
+      value.producer().data_->is_stale = true;
+      Storage::describe(value, std::move(descriptor));
+    }
     undo();
     throw;
   }
 }
 
 void Graph::describe(Value value, Descriptor descriptor) {
-  const auto swap = [&] { std::swap(value.data_->descriptor, descriptor); };
-  swap();
-  infer_from(value.uses(), swap);
+  const Descriptor old = value.descriptor();
+  Storage::describe(value, std::move(descriptor));
+  infer_from(value.uses(), [&] { Storage::describe(value, old); });
 }
 
 void Graph::set_constant(Value constant, const Tensor& contents) {
@@ -142,7 +184,9 @@ void Graph::set_buffer(Value constant, std::shared_ptr<Buffer> buffer) {
   require(buffer && buffer->size() == old.byte_size(),
           "\"{}\" {} needs a buffer of {} bytes, but this has {}", constant.name(), constant.type(),
           old.byte_size(), buffer ? buffer->size() : 0);
-  set_constant(constant, {old.dtype(), old.shape(), std::move(buffer)});
+  const Tensor contents(old.dtype(), old.shape(), std::move(buffer));
+  if (!refers_to(*contents.buffer(), old)) return set_constant(constant, contents);
+  constant.data_->descriptor.constant = contents;  // its readers have nothing to learn
 }
 
 Tensor Graph::map(Value constant) {

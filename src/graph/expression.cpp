@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "core/check.h"
+#include "graph/term_map.h"
 
 namespace whimbrel {
 
@@ -26,17 +26,17 @@ Expression make(Primitive primitive, const Operands&... operands) {
 }
 
 Expression substitute(const Expression& expression, std::span<const Expression> inputs,
-                      std::unordered_map<const void*, Expression>& done) {
+                      TermMap<Expression>& done) {
   if (expression.primitive() == Primitive::input) return inputs[expression.input_index()];
   if (expression.primitive() == Primitive::constant) return expression;
-  if (const auto known = done.find(expression.identity()); known != done.end())
-    return known->second;
+  if (const Expression* known = done.find(expression.identity())) return *known;
   std::vector<Expression> operands;
+  operands.reserve(expression.operands().size());
   for (const Expression& operand : expression.operands()) {
     operands.push_back(substitute(operand, inputs, done));
   }
-  return done[expression.identity()] =
-             Expression::apply(expression.primitive(), operands, expression.target());
+  return done.add(expression.identity(),
+                  Expression::apply(expression.primitive(), operands, expression.target()));
 }
 
 }  // namespace
@@ -69,7 +69,7 @@ size_t Expression::input_count() const { return term_->input_count; }
 Expression Expression::substitute(std::span<const Expression> inputs) const {
   require(inputs.size() >= input_count(), "the expression reads {} inputs, but {} were given",
           input_count(), inputs.size());
-  std::unordered_map<const void*, Expression> done;
+  TermMap<Expression> done;
   return whimbrel::substitute(*this, inputs, done);
 }
 

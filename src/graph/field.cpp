@@ -34,7 +34,9 @@ std::vector<std::string_view> detail::names_in(std::initializer_list<const char*
   return names;
 }
 
-FieldList::FieldList(std::string_view names) : names_(names) {}
+FieldList::FieldList(std::string_view names) : names_(names) {
+  if (!names.empty()) fields_.reserve(1 + std::ranges::count(names, ','));
+}
 FieldList::FieldList(FieldList&&) noexcept = default;
 FieldList::~FieldList() = default;
 

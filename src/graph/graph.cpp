@@ -18,6 +18,7 @@ std::string show_input(Value value) {
 std::vector<Descriptor> infer_outputs(const Op& op, std::span<const Value> inputs,
                                       const std::string& name) {
   std::vector<const Descriptor*> descriptors;
+  descriptors.reserve(inputs.size());
   for (const Value input : inputs) descriptors.push_back(input ? &input.descriptor() : nullptr);
   try {
     return op.infer(Inputs(descriptors));
@@ -87,11 +88,14 @@ void Graph::set_backend(Node node, std::string backend) {
 }
 
 Value Graph::add_value(Descriptor descriptor, std::string name) {
-  return Value(
-      &storage_->values.emplace_back(ValueData{.id = value_id_limit(),
-                                               .uses = std::pmr::vector<Use>(&storage_->memory),
-                                               .descriptor = std::move(descriptor),
-                                               .name = std::move(name)}));
+  return storage_->add_value(std::move(descriptor), std::move(name));
+}
+
+Value Graph::Storage::add_value(Descriptor descriptor, std::string name) {
+  return Value(&values.emplace_back(ValueData{.id = values.size(),
+                                              .uses = std::pmr::vector<Use>(&memory),
+                                              .descriptor = std::move(descriptor),
+                                              .name = std::move(name)}));
 }
 
 Value Graph::add_input(std::string name, Type type) {
@@ -143,20 +147,24 @@ Node Graph::add_node(Op op, std::span<const Value> inputs, std::string name, Nod
     if (input) storage_->require_live(input);
   }
   std::vector<Descriptor> outputs = infer_outputs(op, inputs, name);
+  return storage_->add_node(std::move(op), inputs, std::move(outputs), std::move(name), place);
+}
 
-  NodeData& data = storage_->nodes.emplace_back(
-      NodeData{.id = node_id_limit(),
+Node Graph::Storage::add_node(Op op, std::span<const Value> arguments,
+                              std::vector<Descriptor> results, std::string name, Node place) {
+  NodeData& data = nodes.emplace_back(
+      NodeData{.id = nodes.size(),
                .op = std::move(op),
-               .inputs = {inputs.begin(), inputs.end(), &storage_->memory},
-               .outputs = std::pmr::vector<Value>(&storage_->memory),
+               .inputs = {arguments.begin(), arguments.end(), &memory},
+               .outputs = std::pmr::vector<Value>(&memory),
                .backend = place ? place.backend() : "",
-               .position = place ? place.data_->position : node_id_limit(),
+               .position = place ? place.data_->position : nodes.size(),
                .name = std::move(name),
-               .use_positions = std::pmr::vector<size_t>(inputs.size(), &storage_->memory)});
-  storage_->order.reset();
+               .use_positions = std::pmr::vector<size_t>(arguments.size(), &memory)});
+  order.reset();
   const Node node(&data);
-  data.first_edge = std::exchange(storage_->edge_count, storage_->edge_count + inputs.size());
-  for (const Value input : inputs) data.level = std::max(data.level, Storage::level_of(input));
+  data.first_edge = std::exchange(edge_count, edge_count + arguments.size());
+  for (const Value input : arguments) data.level = std::max(data.level, level_of(input));
   if (place) {
     data.level = std::max(data.level, place.data_->level);
     data.origins = {place};
@@ -165,20 +173,23 @@ Node Graph::add_node(Op op, std::span<const Value> inputs, std::string name, Nod
     ++data.level;
     data.sources = {data.name};
   }
-  for (size_t i = 0; i < inputs.size(); ++i) storage_->link({node, i}, inputs[i]);
-  for (Descriptor& output : outputs) {
+  for (size_t i = 0; i < arguments.size(); ++i) link({node, i}, arguments[i]);
+  for (Descriptor& output : results) {
     data.outputs.push_back(add_value(std::move(output), {}));
     data.outputs.back().data_->role = Role::result;
     data.outputs.back().data_->producer = node;
   }
+  data.is_stale = false;
   return node;
 }
 
 void Graph::infer(Node node) {
+  NodeData& data = storage_->nodes.at(node.id());
+  if (!data.is_stale) return;
   std::vector<Descriptor> outputs = infer_outputs(node.op(), node.inputs(), node.name());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    storage_->values.at(node.output(i).id()).descriptor = std::move(outputs[i]);
-  }
+  for (size_t i = 0; i < outputs.size(); ++i)
+    Storage::describe(node.output(i), std::move(outputs[i]));
+  data.is_stale = false;
 }
 
 std::vector<Node> Graph::nodes() const {
@@ -264,6 +275,7 @@ void Graph::remove_unused() {
 // Removes whatever served only this value, if nothing uses it. A newer `heir` has taken over
 // the work of the removed nodes that have no successor of their own.
 void Graph::release(Value value, Node heir) {
+  if (!is_unused(value) || (value.producer() && value.producer().is_removed())) return;
   for (std::vector<Value> pending{value}; !pending.empty();) {
     const Value next = pending.back();
     pending.pop_back();
@@ -289,7 +301,10 @@ std::vector<Value> Graph::splice(const Graph& other, std::span<const Value> inpu
           other.inputs().size(), inputs.size());
   other.validate();
   std::vector<Value> copies(other.value_id_limit());
-  for (size_t i = 0; i < inputs.size(); ++i) copies[other.inputs()[i].id()] = inputs[i];
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i]) storage_->require_live(inputs[i]);
+    copies[other.inputs()[i].id()] = inputs[i];
+  }
   const auto copy_of = [&](Value value) {
     if (!value) return value;
     if (!copies[value.id()]) {
@@ -302,7 +317,17 @@ std::vector<Value> Graph::splice(const Graph& other, std::span<const Value> inpu
   for (const Node node : other.nodes()) {
     std::vector<Value> arguments(node.inputs().size());
     std::ranges::transform(node.inputs(), arguments.begin(), copy_of);
-    const Node copy = add_node(node.op(), arguments, node.name(), {});
+    const auto is_alike = [](Value a, Value b) {
+      return !a || tell_the_same(a.descriptor(), b.descriptor());
+    };
+    Node copy;
+    if (!node.data_->is_stale && std::ranges::equal(node.inputs(), arguments, is_alike)) {
+      std::vector<Descriptor> results(node.outputs().size());
+      std::ranges::transform(node.outputs(), results.begin(), &Value::descriptor);
+      copy = storage_->add_node(node.op(), arguments, std::move(results), node.name(), {});
+    } else {
+      copy = add_node(node.op(), arguments, node.name(), {});
+    }
     set_backend(copy, node.backend());
     copy.data_->sources = node.sources();
     for (size_t i = 0; i < node.outputs().size(); ++i) {

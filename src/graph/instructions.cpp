@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <optional>
 #include <string_view>
-#include <unordered_map>
 
 #include "core/text.h"
+#include "graph/term_map.h"
 
 namespace whimbrel {
 namespace {
@@ -21,10 +21,8 @@ std::string_view name_of(Primitive primitive) {
   return primitive_names[static_cast<size_t>(primitive)];
 }
 
-size_t append(const Expression& expression, std::vector<Instruction>& list,
-              std::unordered_map<const void*, size_t>& done) {
-  if (const auto known = done.find(expression.identity()); known != done.end())
-    return known->second;
+size_t append(const Expression& expression, std::vector<Instruction>& list, TermMap<size_t>& done) {
+  if (const size_t* known = done.find(expression.identity())) return *known;
   Instruction instruction{.primitive = expression.primitive(),
                           .constant = expression.constant(),
                           .dtype = expression.target()};
@@ -34,7 +32,8 @@ size_t append(const Expression& expression, std::vector<Instruction>& list,
   }
   list.push_back(instruction);
   // Each use of a constant is listed apart, because each takes its own type.
-  if (instruction.primitive != Primitive::constant) done[expression.identity()] = list.size() - 1;
+  if (instruction.primitive != Primitive::constant)
+    done.add(expression.identity(), list.size() - 1);
   return list.size() - 1;
 }
 
@@ -77,7 +76,8 @@ DType result_type(const Instruction& instruction, std::vector<Instruction>& list
 
 std::vector<Instruction> flatten(const Expression& expression) {
   std::vector<Instruction> list;
-  std::unordered_map<const void*, size_t> done;
+  list.reserve(16);
+  TermMap<size_t> done;
   append(expression, list, done);
   return list;
 }

@@ -1,6 +1,7 @@
 #include "whimbrel/op.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "core/check.h"
 #include "graph/elements.h"
@@ -42,6 +43,7 @@ bool all_inputs(const Inputs& in, Predicate holds) {
 
 Type infer_elementwise(const Expression& formula, const Inputs& in) {
   std::vector<DType> dtypes;
+  dtypes.reserve(in.size());
   Shape shape;
   for (size_t i = 0; i < in.size(); ++i) {
     dtypes.push_back(in[i].dtype);
@@ -72,9 +74,9 @@ void Op::Concept::lacks(std::string_view member) const {
 }
 
 std::string Op::qualified(std::string_view name, std::string_view signature) {
-  for (const char* topic : {"audio", "text", "transforms", "vision"}) {
-    if (signature.find(fmt::format("whimbrel::{}::{}", topic, name)) != std::string_view::npos) {
-      return fmt::format("{}.{}", topic, name);
+  for (const std::string topic : {"audio", "text", "transforms", "vision"}) {
+    if (signature.find(("whimbrel::" + topic + "::").append(name)) != std::string_view::npos) {
+      return (topic + ".").append(name);
     }
   }
   return std::string(name);
@@ -130,10 +132,14 @@ void Op::evaluate(InTensors in, OutTensors out) const {
 }
 
 std::vector<Subgraph> Op::subgraphs() const {
+  // Listing the fields copies them all, and few types have any such field.
+  thread_local std::unordered_set<const std::type_info*> without_any;
+  if (without_any.contains(&self_->info.type)) return {};
   std::vector<Subgraph> graphs;
   for (const Field& field : fields()) {
     if (const auto* graph = std::get_if<Subgraph>(&field.content)) graphs.push_back(*graph);
   }
+  if (graphs.empty()) without_any.insert(&self_->info.type);
   return graphs;
 }
 

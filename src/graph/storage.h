@@ -30,6 +30,7 @@ struct ValueData {
 struct NodeData {
   size_t id = 0;
   bool removed = false;
+  bool is_stale = false;  // what is known of an input has changed since the node was inferred
   Op op;
   std::pmr::vector<Value> inputs{};
   std::pmr::vector<Value> outputs{};
@@ -80,6 +81,12 @@ struct Graph::Storage {
   /// Gives `to` the accessor of the input or constant `from`, unless it has one.
   void copy_source(const Storage& owner, Value from, Value to);
 
+  Value add_value(Descriptor descriptor, std::string name);
+  Node add_node(Op op, std::span<const Value> arguments, std::vector<Descriptor> results,
+                std::string name, Node place);
+  /// Makes the value's readers stale, if this tells them something new.
+  static void describe(Value value, Descriptor descriptor);
+
   std::vector<Node> sorted_nodes();
   void link(Use edge, Value value);
   void unlink(Use edge);
@@ -90,6 +97,9 @@ struct Graph::Storage {
 
 /// For a sweep that has reached `position`: starts to load the nodes that it will come to soon.
 void prefetch_ahead(std::span<const Node> nodes, size_t position);
+
+/// Whether an operator would infer the same from both. Large constants must share their memory.
+bool tell_the_same(const Descriptor& a, const Descriptor& b);
 
 void check_input_type(const std::string& name, const Type& type);
 

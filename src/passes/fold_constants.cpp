@@ -30,11 +30,12 @@ bool stays_small(Node node) {
   });
 }
 
+bool is_known(Value value) { return !value || value.constant(); }
+
 // One tensor for each output, or no tensor where it is not to be folded.
 std::vector<Tensor> constant_outputs(Node node) {
   std::vector<Tensor> inferred(node.outputs().size());
   std::ranges::transform(node.outputs(), inferred.begin(), &Value::constant);
-  const auto is_known = [](Value value) { return !value || value.constant(); };
   if (std::ranges::all_of(node.outputs(), is_known) || !node.op().has_reference_kernel() ||
       !std::ranges::all_of(node.inputs(), is_known) || !stays_small(node)) {
     return inferred;
@@ -51,6 +52,9 @@ bool fold_constants(Graph& graph) {
   for (const Node node : graph.nodes()) {
     if (node.is_removed()) continue;
     graph.infer(node);
+    if (!std::ranges::all_of(node.inputs(), is_known) &&
+        std::ranges::none_of(node.outputs(), is_known))
+      continue;
     std::vector<Tensor> results = constant_outputs(node);
     for (size_t i = 0; i < results.size(); ++i) {
       const Value output = node.output(i);

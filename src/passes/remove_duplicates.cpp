@@ -20,14 +20,23 @@ bool merge_constants(Graph& graph) {
       if (!input || input.producer() || !input.constant()) continue;
       const Tensor& contents = input.constant();
       if (contents.dtype() == DType::string || contents.byte_size() > max_compared_bytes) continue;
-      std::string key = to_string(input.type());
+      std::string key{static_cast<char>(contents.dtype()), static_cast<char>(contents.rank())};
+      key.append(reinterpret_cast<const char*>(contents.shape().begin()),
+                 contents.rank() * sizeof(int64_t));
       key.append(reinterpret_cast<const char*>(contents.bytes().data()), contents.byte_size());
       const Value first = seen.try_emplace(std::move(key), input).first->second;
       changed = changed || first != input;
-      graph.replace(input, first);
+      if (first != input) graph.replace(input, first);
     }
   }
   return changed;
+}
+
+// Equal for duplicates, and seldom for others.
+size_t hash_of(Node node) {
+  size_t hash = std::hash<std::string_view>()(node.op().name());
+  for (const Value input : node.inputs()) hash = hash * 1'000'003 + (input ? input.id() + 1 : 0);
+  return hash;
 }
 
 std::string key_of(Node node) {
@@ -39,14 +48,13 @@ std::string key_of(Node node) {
 
 bool remove_duplicates(Graph& graph) {
   bool changed = merge_constants(graph);
-  // Only nodes that share their first input are worth the text that tells them apart.
-  std::vector<Node> first_reader(graph.value_id_limit() + 1);
+  // Only nodes that share their hash are worth the text that tells them apart.
+  std::unordered_map<size_t, Node> first_with_hash;
   std::unordered_map<std::string, Node> seen;
   for (const Node node : graph.nodes()) {
-    Node& earliest = first_reader[node.input(0) ? node.input(0).id() + 1 : 0];
-    if (!earliest) earliest = node;
+    const Node earliest = first_with_hash.try_emplace(hash_of(node), node).first->second;
     if (earliest == node || !node.op().subgraphs().empty()) continue;
-    if (earliest.op().name() == node.op().name()) seen.try_emplace(key_of(earliest), earliest);
+    seen.try_emplace(key_of(earliest), earliest);
     const Node first = seen.try_emplace(key_of(node), node).first->second;
     if (first == node) continue;
     replace_outputs(graph, node, first.outputs());

@@ -18,6 +18,7 @@ bool remove_no_ops(Graph& graph);
 bool move_quantization(Graph& graph);
 bool tabulate(Graph& graph);
 bool fuse_quantized(Graph& graph);
+bool remove_ordered_gathers(Graph& graph);
 bool merge_transposes(Graph& graph);
 bool merge_views(Graph& graph);
 bool recognize_activations(Graph& graph);

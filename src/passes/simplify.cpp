@@ -2,6 +2,7 @@
 #include <array>
 #include <memory>
 
+#include "core/pages.h"
 #include "passes/passes.h"
 #include "passes/rewrites.h"
 
@@ -25,6 +26,7 @@ constexpr auto rewrites = std::to_array<Rewrite>({
     {"move_quantization", move_quantization},
     {"tabulate", tabulate},
     {"fuse_quantized", fuse_quantized},
+    {"remove_ordered_gathers", remove_ordered_gathers},
     {"merge_transposes", merge_transposes},
     {"merge_views", merge_views},
     {"recognize_activations", recognize_activations},
@@ -41,7 +43,7 @@ constexpr auto rewrites = std::to_array<Rewrite>({
 
 // One rewrite can make work for an earlier one. Real models settle in three or four rounds, and the
 // bound keeps the time linear for all others.
-constexpr int max_rounds = 8;
+constexpr size_t max_rounds = 8;
 
 void simplify_subgraphs(Graph& graph, std::span<const std::string> disabled) {
   const auto simplified = [&](const Subgraph& original) -> Subgraph {
@@ -69,15 +71,16 @@ std::vector<std::string> rewrite_names() {
 void simplify(Graph& graph, std::span<const std::string> disabled) {
   graph.fill_constants();
   graph.remove_unused();
+  const PassingWeights passing;
   simplify_subgraphs(graph, disabled);
-  bool changed = true;
-  for (int round = 0; changed && round < max_rounds; ++round) {
-    changed = false;
-    for (const Rewrite& rewrite : rewrites) {
-      if (std::ranges::count(disabled, rewrite.name) > 0 || !rewrite.run(graph)) continue;
-      graph.remove_unused();
-      changed = true;
-    }
+  // It ends once every rewrite has seen the graph as it is.
+  for (size_t turn = 0, idle = 0; idle < rewrites.size() && turn < max_rounds * rewrites.size();
+       ++turn) {
+    const Rewrite& rewrite = rewrites[turn % rewrites.size()];
+    ++idle;
+    if (std::ranges::count(disabled, rewrite.name) > 0 || !rewrite.run(graph)) continue;
+    graph.remove_unused();
+    idle = 0;
   }
 }
 

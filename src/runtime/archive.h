@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 
 #include "formats/whim/whim.h"
 #include "runtime/placement.h"
@@ -18,7 +19,7 @@ class Archive {
  public:
   Archive() = default;
   /// If the graph is that of a .whim file whose packed weights fit, hands them to the back ends.
-  Archive(const Graph& graph, Backends backends, const Options& options);
+  Archive(Graph graph, Backends backends, const Options& options);
 
   /// Once the model is compiled, its source's weights need not stay resident.
   void release_source() const;
@@ -26,8 +27,10 @@ class Archive {
   void save(const std::filesystem::path& path, Backends backends, bool packed) const;
 
  private:
-  whim::Portable portable_;
-  std::optional<Error> obstacle_;
+  void describe_now(const Graph& graph, Backends backends);
+
+  // Most models are never saved, so describing waits for that where it can.
+  std::variant<Error, Graph, whim::Portable> kept_{whim::Portable()};
   std::optional<std::string> packing_key_;
   std::shared_ptr<whim::File> source_;
 };

@@ -94,10 +94,11 @@ void edit(Graph& graph, const Options& options) {
   }
   add_extra_outputs(graph, options.extra_outputs);
   add_hints(graph, options);
-  // A graph's history breaks ties in the order that passes leave, and packed weights are known by
-  // that order. A copy has no history, so the graph compiles as it does when read from its file.
-  graph = Graph(graph);
 }
+
+// A graph's history breaks ties in the order that passes leave, and packed weights are known by
+// that order. A copy has no history, so the graph compiles as it does when read from its file.
+Graph exchange_for_copy(Graph& graph) { return std::exchange(graph, Graph(graph)); }
 
 void rewrite(Graph& graph, const Options& options) {
   // As the oracle of the passes too, `reference` runs the graph as it was written.
@@ -128,7 +129,7 @@ Model compile(Graph graph, const Options& options) {
   return within([source = graph.source()] { return source; },
                 [&] {
                   edit(graph, options);
-                  Archive archive(graph, backends, options);
+                  Archive archive(exchange_for_copy(graph), backends, options);
                   rewrite(graph, options);
                   Options resolved = options;
                   resolved.threads = thread_count(options);
@@ -142,6 +143,7 @@ Graph optimize(Graph graph, const Options& options) {
   within([&] { return graph.source(); },
          [&] {
            edit(graph, options);
+           exchange_for_copy(graph);
            rewrite(graph, options);
            graph.remove_unused();
            place(graph, backends);

@@ -20,7 +20,7 @@ std::shared_ptr<Buffer> Workspace::allocate_on_host(size_t bytes, bool is_arena)
     const std::span memory(given->host(), bytes);
     return Buffer::borrow(memory, std::move(given));
   }
-  if (!is_arena || bytes < huge_page_bytes / 2) return Buffer::allocate(bytes);
+  if (!is_arena || bytes < huge_page_bytes / 4) return Buffer::allocate(bytes);
   return allocate_pages(rules_.limit > 0 ? bytes : round_up(bytes, huge_page_bytes));
 }
 

@@ -47,6 +47,43 @@ TEST_F(Folding, ComputesWhatIsConstant) {
   EXPECT_EQ(simplified({add(Add{}, {input({100}), halves.output(1)}), halves.output(0)}), "Add");
 }
 
+class Gathers : public Folding {
+ protected:
+  Value extent(Value x, int64_t axis) {
+    return add(Squeeze{}, {add(ShapeOf{axis, axis + 1}, {x})});
+  }
+  Value count(Value limit, const std::vector<int64_t>& shape) {
+    return reshape(add(Range{}, {number(0, DType::i64), limit, number(1, DType::i64)}), shape);
+  }
+  bool keeps_gather(Value value) { return simplified({value}).find("Gather") != std::string::npos; }
+};
+
+TEST_F(Gathers, OfEverythingInOrderAreViews) {
+  const auto flat = [&](int64_t step, const std::vector<int64_t>& columns) {
+    const Value x = input({n, 3});
+    const Value rows = add(Mul{}, {count(extent(x, 0), {-1, 1}), number(step, DType::i64)});
+    return add(Gather{}, {reshape(x, {-1}), add(Add{}, {rows, list(columns)})});
+  };
+  EXPECT_FALSE(keeps_gather(flat(3, {0, 1, 2})));
+  EXPECT_TRUE(keeps_gather(flat(3, {0, 2, 1})));
+  EXPECT_TRUE(keeps_gather(flat(3, {0, 1})));
+  EXPECT_TRUE(keeps_gather(flat(2, {0, 1, 2})));
+  EXPECT_TRUE(keeps_gather(flat(3, {-1, 0, 1})));
+}
+
+TEST_F(Gathers, ByEveryCoordinateInOrderAreViews) {
+  const auto by_coordinates = [&](bool swapped) {
+    const Value x = input({n, n});
+    const Value shape = add(Concat{}, {add(ShapeOf{}, {x}), list({1})});
+    const Value rows = add(Expand{}, {count(extent(x, 0), {-1, 1, 1}), shape});
+    const Value columns = add(Expand{}, {count(extent(x, 1), {1, -1, 1}), shape});
+    return add(GatherND{},
+               {x, add(Concat{-1}, {swapped ? columns : rows, swapped ? rows : columns})});
+  };
+  EXPECT_FALSE(keeps_gather(by_coordinates(false)));
+  EXPECT_TRUE(keeps_gather(by_coordinates(true)));
+}
+
 TEST_F(Folding, FreesTheConstantsThatItReplaces) {
   const Value original = weights({20, 30});
   const std::weak_ptr<Buffer> memory = original.constant().buffer();

@@ -120,11 +120,20 @@ Value Scope::dequantize_blocks(const schema::Blocks& blocks, Value integers) {
 
 Value Scope::transposed_constant(Value constant, const std::vector<int64_t>& perm) {
   Value& known = transposed_[{constant.id(), perm}];
-  if (!known) {
-    known =
-        graph_.add_constant(evaluate(Transpose{perm}, {constant.constant()})[0], constant.name());
+  if (known) return known;
+  const Tensor& stored = constant.constant();
+  const Transpose transpose{perm};
+  Extents shape;
+  std::vector<int64_t> moved;
+  for (const int64_t axis : transpose.permutation(stored.rank())) {
+    shape.push_back(stored.shape()[axis]);
+    if (shape.back() != 1) moved.push_back(axis);
   }
-  return known;
+  // Most weights are those of 1x1 convolutions, whose elements keep their order.
+  return known =
+             graph_.add_constant(std::ranges::is_sorted(moved) ? stored.reshaped(shape)
+                                                               : evaluate(transpose, {stored})[0],
+                                 constant.name());
 }
 
 }  // namespace whimbrel::tflite

@@ -34,6 +34,19 @@ std::string label_of(const Op& op) {
   return std::string(op.name());
 }
 
+// Only for the kinds that most attributes are of. Numbers are left out, since -0.0 equals 0.0.
+bool is_plainly_equal(const Field::Content& a, const Field::Content& b) {
+  return std::visit(
+      [&]<class T>(const T& value) {
+        if constexpr (std::is_integral_v<T> || std::is_same_v<T, std::string> ||
+                      std::is_same_v<T, std::vector<int64_t>>) {
+          return value == std::get<T>(b);
+        }
+        return false;
+      },
+      a);
+}
+
 class Reader {
  public:
   Reader(std::shared_ptr<File> file, std::span<const Op> custom)
@@ -97,6 +110,7 @@ class Reader {
     decltype(list(stored, convert)) items;
     if (stored == nullptr) return items;
     charge(stored->size() * sizeof(T));
+    items.reserve(stored->size());
     for (const auto item : *stored) items.push_back(convert(item));
     return items;
   }
@@ -218,7 +232,8 @@ class Reader {
       Field::Content content = field->content;
       within([&] { return std::string_view(name); },
              [&] { std::visit([&](auto& value) { take(*stored, value); }, content); });
-      result = result.with(name, std::move(content));
+      if (!is_plainly_equal(content, field->content))
+        result = result.with(name, std::move(content));
     }
     return result;
   }

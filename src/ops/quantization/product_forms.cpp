@@ -57,14 +57,19 @@ class Product {
     const Quantization given = quantization.value_or(Quantization{});
     const std::vector<double> steps = scales(1);
 
+    const bool is_wide = this->is_wide();
+    const double surely_room = INT32_MAX - 255.0 * 255 * static_cast<double>(depth().value());
     std::vector<int64_t> list(bias.size());
-    for (int64_t i = 0; i < bias.size(); ++i) {
+    for (int64_t i = 0; i < std::ssize(list); ++i) {
       // Files hold the product of the two scales rounded to f32.
       double ratio = entry(given.scales, i) / entry(steps, i);
       if (std::abs(ratio - 1) < 1e-6) ratio = 1;
       const auto zero_point = static_cast<double>(entry(given.zero_points, i));
       const double exact = (bias.number_at(i) - zero_point) * ratio;
-      const double limit = is_wide() ? 0x1p52 : room_for_bias(i, exact);
+      const double limit = is_wide ? 0x1p52
+                           : std::abs(exact) <= surely_room
+                               ? surely_room
+                               : room_for_bias(i).value_or(surely_room);
       const double number = std::clamp(std::nearbyint(exact), -limit, limit);
       if (!(std::abs(number - exact) * entry(steps, i) <= tolerance)) return std::nullopt;
       list[i] = static_cast<int64_t>(number);
@@ -123,11 +128,9 @@ class Product {
 
   // What an i32 has left beside a column's sums. Quantisers give a channel that is nearly dead tiny
   // weights and a bias near the limit, so for such a bias the weights are looked at.
-  double room_for_bias(int64_t column, double bias) const {
-    const double surely = INT32_MAX - 255.0 * 255 * static_cast<double>(depth().value());
+  std::optional<double> room_for_bias(int64_t column) const {
     const Tensor& weights = in_[1].value.constant();
-    if (std::abs(bias) <= surely || !weights || (conv_ == nullptr && weights.rank() > 2))
-      return surely;
+    if (!weights || (conv_ == nullptr && weights.rank() > 2)) return std::nullopt;
     const int64_t count = depth().value();
     const int64_t zero_point = entry(in_[1].quantization->zero_points, column);
     int64_t reach = 0;

@@ -103,10 +103,11 @@ class IntegerDepthwiseWorkload final : public Workload {
   std::vector<int32_t> centred(const Tensor& weights, const Offsets& offsets) const {
     std::vector<int32_t> numbers(weights.size());
     const int64_t taps = shape_.product(1);
+    const uint8_t* bytes = bytes_of(weights);
     for (int64_t channel = 0; channel < shape_[0]; ++channel) {
       const int32_t zero = offsets.weights_zero_at(channel);
       for (int64_t i = channel * taps; i < (channel + 1) * taps; ++i)
-        numbers[i] = static_cast<int8_t>(bytes_of(weights)[i] ^ offsets.weights_form.flip()) - zero;
+        numbers[i] = static_cast<int8_t>(bytes[i] ^ offsets.weights_form.flip()) - zero;
     }
     return numbers;
   }
@@ -128,25 +129,34 @@ class IntegerDepthwiseWorkload final : public Workload {
       std::fill_n(bias, count, 0);
 
       const int64_t bits = 32 / per_word;
-      for (int64_t place = 0; place < pitch; ++place) {
-        const int64_t channel = place % shape_[0];
-        int64_t sum = 0;
-        for (int64_t tap = 0; tap < height_ * width; ++tap) {
-          int32_t left = weights[channel * height_ * width + tap];
-          sum += left;
-          for (int64_t term = 0; term < terms; ++term) {
-            const int32_t part = per_word == 2 ? left : std::clamp(left, -128, 127);
-            left -= part;
-            for (int64_t line = 0; line < job_.lines_at_once; ++line) {
-              const int64_t row = tap / width + line * stride_;
-              const int64_t word = (term * job_.planes + row / per_word) * width + tap % width;
-              packed[(word * job_.lines_at_once + line) * pitch + place] |=
-                  static_cast<int32_t>((part & ((1U << bits) - 1)) << (row % per_word * bits));
+      const int64_t taps = height_ * width;
+      std::vector<int32_t> left(pitch);
+      std::vector<int64_t> sums(pitch);
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        for (int64_t place = 0; place < pitch; ++place) {
+          left[place] = place < shape_[0] ? weights[place * taps + tap] : left[place - shape_[0]];
+          sums[place] += left[place];
+        }
+        for (int64_t term = 0; term < terms; ++term) {
+          const auto part = [&](int32_t x) { return per_word == 2 ? x : std::clamp(x, -128, 127); };
+          for (int64_t line = 0; line < job_.lines_at_once; ++line) {
+            const int64_t row = tap / width + line * stride_;
+            const int64_t word = (term * job_.planes + row / per_word) * width + tap % width;
+            const int64_t shift = row % per_word * bits;
+            int32_t* to = packed + (word * job_.lines_at_once + line) * pitch;
+            for (int64_t place = 0; place < pitch; ++place) {
+              to[place] |= static_cast<int32_t>((part(left[place]) & ((1U << bits) - 1)) << shift);
             }
           }
+          for (int32_t& number : left) number -= part(number);
         }
-        bias[place] = static_cast<int32_t>(offsets.bias_at(channel) - sum * offsets.data_zero);
-        std::memcpy(bias + pitch + place, scales.data<float>() + channel % scales.size(), 4);
+      }
+      const std::span<const float> factors = scales.values<float>();
+      for (int64_t place = 0; place < pitch; ++place) {
+        const int64_t channel = place % shape_[0];
+        bias[place] =
+            static_cast<int32_t>(offsets.bias_at(channel) - sums[place] * offsets.data_zero);
+        std::memcpy(bias + pitch + place, &factors[factors.size() == 1 ? 0 : channel], 4);
       }
     };
     const auto* bias = machine.pack<int32_t>(machine.new_form(), count, fill);
