@@ -1,23 +1,26 @@
-"""Compares Whimbrel with ONNX Runtime and OpenVINO, at equal precision and on equal threads.
+"""Compares Whimbrel with its peers, at equal precision and on equal threads.
 
 Every engine runs in its own process, and its answers are checked before it is timed. The engines
-then take turns, round after round, so that a machine that drifts treats them alike. A row on which
-an engine fails is left out, and the exit status is 1. Needs Linux, and the files of the
-suites that models.py lists. Pictures come from $WHIMBREL_CORPUS/images/photos, or else are seeded.
+then take turns, round after round, so that a machine that drifts treats them alike. One that cannot
+load a model, or whose answer is wrong, gets no time in that row; if that is Whimbrel, the exit
+status is 1. Needs Linux, and the files of the suites that models.py lists. Pictures come from
+$WHIMBREL_CORPUS/images/photos, or else are seeded.
 """
 
 import argparse
 import dataclasses
+import itertools
 import json
 import platform
 import re
 import subprocess
 import sys
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from importlib import import_module
 from pathlib import Path
 
-from engines import ONNX_ENGINES, TITLES, Feed
+from engines import ENGINES, PEERS, TITLES, Feed, Outputs
 from models import DEFAULT_FOLDER, SUITES, TOLERANCES, Model, model_list
 from reference import Limits, Reference, relative_error, settled_inputs, study
 from report import Measurement, Report, Row, markdown
@@ -25,11 +28,26 @@ from samples import feeds_of, photo_folder
 from worker import EngineError, Worker
 
 
-def checked_error(worker: Worker, reference: Reference, tolerance: float) -> float:
-    """The worst error over all the inputs; one beyond the tolerance stops the row."""
+def engines_for(model: Model, options: argparse.Namespace) -> Iterator[str]:
+    path = model.path(options.folder)
+    takes_it = {
+        "onnxruntime": model.suffix == ".onnx",
+        "litert": model.suffix == ".tflite",
+        "ncnn": Path(f"{path}.param").exists() and options.batch == 1 and model.inputs != "text",
+        "mnn": Path(f"{path}.mnn").exists() and options.batch == 1,
+    }
+    for engine in options.engines:
+        if engine not in takes_it or (takes_it[engine] and options.precision == "f32"):
+            yield engine
+
+
+def checked_error(worker: Worker, model: Model, expected: list[Outputs], tolerance: float) -> float:
+    """The worst error over all the inputs."""
+    # A detector's last boxes are near ties, so only its scores are compared.
+    compared = slice(2, 3) if model.name.endswith("postprocess") else slice(None)
     worst = 0.0
-    for index, expected in enumerate(reference.outputs):
-        error = relative_error(worker.ask("outputs", index), expected)
+    for index, outputs in enumerate(expected):
+        error = relative_error(worker.ask("outputs", index)[compared], outputs[compared])
         if not error <= tolerance:  # written so that NaN fails
             raise EngineError(
                 f"{TITLES[worker.engine]} is {error:.1e} from the reference on input {index}, "
@@ -42,15 +60,24 @@ def checked_error(worker: Worker, reference: Reference, tolerance: float) -> flo
 def measure(
     model: Model, threads: int, feeds: list[Feed], reference: Reference, options: argparse.Namespace
 ) -> dict[str, Measurement]:
-    engines = options.engines
+    path = model.path(options.folder)
+    tolerance = max(TOLERANCES[model.precision], TOLERANCES[options.precision])
     workers, first_result_ms, errors = {}, {}, {}
-    round_ms: dict[str, list[float]] = {engine: [] for engine in engines}
     with ExitStack() as stack:
-        for engine in engines:
-            worker = workers[engine] = stack.enter_context(closing(Worker(engine)))
-            first_result_ms[engine] = worker.ask("load", model.path(options.folder), threads, feeds)
-            errors[engine] = checked_error(worker, reference, TOLERANCES[model.precision])
-        for index in range(options.rounds):
+        started = [
+            stack.enter_context(closing(Worker(name))) for name in engines_for(model, options)
+        ]
+        for worker in started:
+            name = worker.engine
+            try:
+                first_result_ms[name] = worker.ask("load", path, threads, feeds, options.precision)
+                errors[name] = checked_error(worker, model, reference.outputs, tolerance)
+                workers[name] = worker
+            except EngineError as error:
+                print(f"{model.title}: {error}", file=sys.stderr)
+        engines = list(workers)
+        round_ms: dict[str, list[float]] = {engine: [] for engine in engines}
+        for index in range(options.rounds if engines else 0):
             first = index % len(engines)
             for engine in engines[first:] + engines[:first]:
                 round_ms[engine].append(workers[engine].ask("time_round", options.seconds))
@@ -72,37 +99,42 @@ def untuned_share(path: Path, feed: Feed) -> float:
 
 
 def compare_model(model: Model, limits: Limits | None, options: argparse.Namespace) -> list[Row]:
-    feeds = feeds_of(model, options.folder, options.batch, options.tokens)
+    # A batch holds most of the samples already.
+    feeds = feeds_of(model, options.folder, options.batch, options.tokens)[:: options.batch]
     path = model.path(options.folder)
     reference = study(path, feeds)
-    if model.precision == "int8":
+    if model.precision == "int8" and len(feeds) > 1:
         kept = settled_inputs(path, feeds, reference, TOLERANCES["int8"]) or range(len(feeds))
         feeds = [feeds[index] for index in kept]
         reference = dataclasses.replace(reference, outputs=[reference.outputs[i] for i in kept])
-    untuned = untuned_share(path, feeds[0]) if "whimbrel" in options.engines else None
+    untuned = untuned_share(path, feeds[0]) if options.profile else None
     # The limits are those of f32, and only the main suite's arithmetic is all counted.
-    limits = limits if model.suite == "main" else None
-    rows = []
-    for threads in options.threads:
-        print(f"{model.title}, threads: {threads}", file=sys.stderr)
-        try:
-            measurements = measure(model, threads, feeds, reference, options)
-        except EngineError as error:
-            print(f"{path}: {error}", file=sys.stderr)
-            continue
-        rows.append(
-            Row(
-                model=model.name,
-                threads=threads,
-                seeded=reference.seeded,
-                multiply_adds=reference.multiply_adds,
-                weight_bytes=reference.weight_bytes,
-                floor_ms=limits.floor_ms(reference, threads) if limits else None,
-                untuned_share=untuned,
-                engines=measurements,
-            )
+    limits = limits if model.suite == "main" and options.precision == "f32" else None
+    return [
+        Row(
+            model=model.name,
+            threads=threads,
+            batch=options.batch,
+            tokens=options.tokens if model.inputs == "text" else None,
+            precision=options.precision,
+            seeded=reference.seeded,
+            floor_ms=limits.floor_ms(reference, threads) if limits else None,
+            untuned_share=untuned,
+            engines=measure(model, threads, feeds, reference, options),
         )
-    return rows
+        for threads in options.threads
+    ]
+
+
+def compare_all(limits: Limits | None, options: argparse.Namespace) -> Iterator[Row]:
+    for model, batch, tokens in itertools.product(options.models, options.batches, options.lengths):
+        if model.inputs == "stored" and batch != options.batches[0]:
+            continue
+        if model.inputs != "text" and tokens != options.lengths[0]:
+            continue
+        print(f"{model.title}, batch {batch}", file=sys.stderr)
+        size = {"batch": 1 if model.inputs == "stored" else batch, "tokens": tokens}
+        yield from compare_model(model, limits, argparse.Namespace(**vars(options), **size))
 
 
 def version_of(engine: str) -> str:
@@ -122,13 +154,7 @@ def measure_limits(program: Path) -> Limits:
 
 def describe_method(options: argparse.Namespace, limits: Limits | None) -> str:
     pictures = "photographs" if photo_folder() else "seeded pictures"
-    inputs = f"batch {options.batch}, {pictures}, {options.tokens} tokens of text"
-    if all(model.inputs == "stored" for model in options.models):
-        inputs = "one real input each"
-    method = (
-        f"f32 unless a row says otherwise, {inputs}; "
-        f"the median of {options.rounds} alternating rounds of {options.seconds:g} s."
-    )
+    method = f"With {pictures}; the median of {options.rounds} rounds of {options.seconds:g} s."
     if limits:
         method += f"\nOne core: {limits.gflops:.0f} GFLOP/s, {limits.gbytes_per_second:.0f} GB/s."
     return method
@@ -146,10 +172,8 @@ def counts(text: str) -> list[int]:
 
 def engine_list(text: str) -> list[str]:
     names = text.split(",")
-    if unknown := set(names) - set(ONNX_ENGINES):
-        raise argparse.ArgumentTypeError(
-            f"{min(unknown)!r} is not one of {', '.join(ONNX_ENGINES)}"
-        )
+    if unknown := set(names) - set(ENGINES):
+        raise argparse.ArgumentTypeError(f"{min(unknown)!r} is not one of {', '.join(ENGINES)}")
     return list(dict.fromkeys(names))
 
 
@@ -160,12 +184,16 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--folder", type=Path, default=DEFAULT_FOLDER, help="where the exported models are")
     add("--models", type=model_list, default="main", help=f"models, or any of {', '.join(SUITES)}")
-    add("--engines", type=engine_list, default=",".join(ONNX_ENGINES), help="engines to run")
+    add(
+        "--engines", type=engine_list, default=",".join(["whimbrel", *PEERS]), help="engines to run"
+    )
     add("--threads", type=counts, default="1,2", help="thread counts, one row each")
     add("--rounds", type=count, default=5, help="turns that each engine takes")
     add("--seconds", type=float, default=0.4, help="length of one turn")
-    add("--batch", type=count, default=1, help="pictures or passages in one run")
-    add("--tokens", type=count, default=128, help="length of a passage")
+    add("--batches", type=counts, default="1", help="pictures or passages in one run")
+    add("--lengths", type=counts, default="128", help="tokens in a passage")
+    add("--precision", choices=["f32", "bf16"], default="f32", help="of the arithmetic on floats")
+    add("--profile", action="store_true", help="show the time spent in reference kernels")
     add("--limits", type=Path, help="a program that prints one core's gflops and gbytes_per_second")
     add("--json", type=Path, help="a file for all the figures, round by round")
     options = parser.parse_args()
@@ -184,15 +212,14 @@ def main() -> None:
     except EngineError as error:
         sys.exit(f"{error} as it started: install it, or leave it out with --engines")
     limits = measure_limits(options.limits) if options.limits else None
-    rows = [row for model in options.models for row in compare_model(model, limits, options)]
+    rows = list(compare_all(limits, options))
 
     report = Report(cpu_name(), versions, describe_method(options, limits), rows)
-    if rows:
-        print(markdown(report))
+    print(markdown(report))
     if options.json:
         options.json.write_text(json.dumps(dataclasses.asdict(report), indent=2), encoding="utf-8")
-    if failed := len(options.models) * len(options.threads) - len(rows):
-        sys.exit(f"rows left out because an engine failed: {failed}")
+    if "whimbrel" in options.engines and any("whimbrel" not in row.engines for row in rows):
+        sys.exit("Whimbrel failed on some rows")
 
 
 if __name__ == "__main__":

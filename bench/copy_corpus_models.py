@@ -1,4 +1,4 @@
-"""Copies the ONNX models of $WHIMBREL_CORPUS, each with a real input as a .npz file beside it.
+"""Copies the models of $WHIMBREL_CORPUS, each with an input as a .npz file beside it.
 
 Weights that a file also lists as inputs are taken off that list, or ONNX Runtime would not treat
 them as constants.
@@ -7,6 +7,7 @@ them as constants.
 import argparse
 import os
 import wave
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +16,16 @@ import onnx
 from models import DEFAULT_FOLDER
 from numpy.typing import NDArray
 from PIL import Image
-from samples import ENGLISH_TEXT, normalised
+from samples import ENGLISH_TEXT, normalised, sample_for
 
 Array = NDArray[Any]
 
 FIRST_VERSION_WITH_UNLISTED_WEIGHTS = 4
+PHOTO = "images/photos/dog-human.jpg"
 
 
 def inputs_of_models(corpus: Path) -> dict[str, list[Array]]:
-    photo = Image.open(corpus / "images/photos/dog-human.jpg")
+    photo = Image.open(corpus / PHOTO)
     with wave.open(str(corpus / "audio/speech_16k_s16_mono.wav")) as file:
         speech = np.frombuffer(file.readframes(16_000), np.int16)[8192:] / np.float32(2**15)
 
@@ -58,6 +60,21 @@ def unlist_weights(model: Any) -> None:
     model.ir_version = max(model.ir_version, FIRST_VERSION_WITH_UNLISTED_WEIGHTS)
 
 
+def mended(file: bytes) -> bytes:
+    """Some files' biases name an axis that they lack, which LiteRT refuses."""
+    schema = import_module("ai_edge_litert.schema_py_generated")
+    model = schema.ModelT.InitFromPackedBuf(file, 0)
+    lists = [one.quantization for one in model.subgraphs[0].tensors if np.size(one.shape) == 1]
+    wrong = [one for one in lists if one and one.quantizedDimension != 0]
+    if not wrong:
+        return file
+    for quantization in wrong:
+        quantization.quantizedDimension = 0
+    builder = import_module("flatbuffers").Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     default = DEFAULT_FOLDER / "corpus"
@@ -73,6 +90,11 @@ def main() -> None:
         feed: dict[str, Any] = dict(zip((p.name for p in model.graph.input), inputs, strict=True))
         np.savez(folder / f"{name}.npz", **feed)
         onnx.save(model, folder / f"{name}.onnx")
+    for path in (Path(corpus) / "tflite").glob("*.tflite"):
+        ports = import_module("whimbrel").load(path).inputs
+        feed = {port.name: sample_for(port, Path(corpus) / PHOTO) for port in ports}
+        np.savez(folder / f"{path.stem}.npz", **feed)
+        (folder / path.name).write_bytes(mended(path.read_bytes()))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ PICTURE_SIDE = 224
 
 # How far an engine's outputs may be from the reference, in relative L2. Below f32, engines differ
 # in where they round, and each layer adds to that.
-TOLERANCES = {"f32": 1e-4, "f16": 2e-2, "int8": 0.25}
+TOLERANCES = {"f32": 1e-4, "bf16": 0.25, "f16": 2e-2, "int8": 0.25}
 
 # The script that writes each suite's files. All but the first write into a folder of that name.
 SUITES = {
@@ -35,17 +35,42 @@ class Model:
     inputs: Literal["pictures", "text", "stored"] = "pictures"  # stored ones are an .npz beside it
     precision: str = "f32"
     may_be_seeded: bool = False  # when the hub does not have it
+    suffix: str = ".onnx"
 
     @property
     def suite(self) -> str:
         return self.name.rpartition("/")[0] or "main"
 
     def path(self, folder: Path) -> Path:
-        return folder / f"{self.name}.onnx"
+        return folder / f"{self.name}{self.suffix}"
+
+    @property
+    def short_name(self) -> str:
+        return self.name.rpartition("/")[2] + "_int8" * (self.suite == "int8")
+
+    @property
+    def group(self) -> str:
+        if self.precision == "int8":
+            return "Quantised models"
+        return {"main": "The eight f32 models", "hub": "Hub models"}.get(
+            self.suite, "Float corpus models"
+        )
+
+    @property
+    def is_held_out(self) -> bool:
+        """Every third model in name order, which tuning must leave alone."""
+        in_order = sorted(MODELS.values(), key=lambda model: model.short_name)
+        return in_order.index(self) % 3 == 2
 
 
 def stored(name: str, title: str, precision: str = "f32") -> Model:
     return Model(name, title, inputs="stored", precision=precision)
+
+
+def tflite(name: str) -> Model:
+    # f16 is only how these files store their weights.
+    precision = "f32" if name.endswith(("f32", "f16")) else "int8"
+    return Model(f"corpus/{name}", name, inputs="stored", precision=precision, suffix=".tflite")
 
 
 MODELS = {
@@ -96,6 +121,26 @@ MODELS = {
         stored("corpus/super_resolution", "Super-resolution"),
         stored("corpus/squeezenet_fp16", "SqueezeNet, f16", "f16"),
         stored("corpus/shufflenet_v2_int8_qoperator", "ShuffleNetV2, int8", "int8"),
+        tflite("arm_kws_dscnn_int16x8"),
+        tflite("blazeface_full_sparse_f16"),
+        tflite("blazeface_short_f16"),
+        tflite("deeplabv3_mnv2_dm05_uint8"),
+        tflite("dtln_1_dynrange"),
+        tflite("dtln_fused_lstm_int8"),
+        tflite("micro_speech_int8"),
+        tflite("mlperf_kws_dscnn_dynrange"),
+        tflite("mlperf_kws_dscnn_int8"),
+        tflite("mlperf_resnet8_cifar10_f32"),
+        tflite("mlperf_resnet8_cifar10_int8"),
+        tflite("mlperf_vww_96_int8"),
+        tflite("mnist_lstm_f32"),
+        tflite("mnist_lstm_int8"),
+        tflite("mobilenet_v1_025_224_f32"),
+        tflite("mobilenet_v2_224_int8_ptq"),
+        tflite("okay_nabu_streaming_int8"),
+        tflite("person_detect_int8"),
+        tflite("selfie_segmentation_f16"),
+        tflite("ssd_mobilenet_v1_coco_uint8_postprocess"),
     )
 }
 

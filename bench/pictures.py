@@ -74,9 +74,9 @@ def torchvision_frame(frame: Any) -> Any:
 
 
 def opencv_frame(frame: Any) -> Any:
-    width = frame.shape[1] * SIDE // frame.shape[0]
-    top, left = (SIDE - CROP) // 2, round((width - CROP) / 2)
-    middle = cv2.resize(frame, (width, SIDE))[top : top + CROP, left : left + CROP]
+    height, width = (extent * SIDE // min(frame.shape[:2]) for extent in frame.shape[:2])
+    top, left = round((height - CROP) / 2), round((width - CROP) / 2)
+    middle = cv2.resize(frame, (width, height))[top : top + CROP, left : left + CROP]
     return cv2.dnn.blobFromImageWithParams(middle, BLOB)[0]
 
 

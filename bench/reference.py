@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from engines import Feed, Outputs, import_onnxruntime
+from engines import Feed, LiteRt, Outputs, import_onnxruntime
 from models import WEIGHTS_KEY
 
 PRODUCTS = ("Conv", "Gemm", "MatMul")
@@ -97,7 +97,10 @@ def settled_inputs(
 
 
 def study(path: Path, feeds: list[Feed]) -> Reference:
-    """Runs the file as it is written: in ONNX Runtime, with its optimisations off."""
+    """Runs the file as it is written: in ONNX Runtime, with its optimisations off, or in LiteRT."""
+    if path.suffix == ".tflite":
+        run = LiteRt().load(path, 1, feeds[0])
+        return Reference([run(feed) for feed in feeds], 0, 0, seeded=False)
     model = onnx.load(path)
     answers = [output.name for output in model.graph.output]
     probes = add_shape_outputs(model.graph)

@@ -9,19 +9,29 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import whimbrel as wb
-from compare_tflite import Case, print_row, sample_for
 from engines import ENGINES, ONNX_ENGINES, TITLES, Feed, Outputs, Run
 from models import DEFAULT_FOLDER, TOLERANCES, model_list
 from reference import relative_error
-from samples import feeds_of
+from report import print_row
+from samples import feeds_of, sample_for
 from worker import Worker
 
 TFLITE_MODELS = ["mobilenet_v2_224_int8_ptq", "mobilenet_v1_025_224_f32", "blazeface_short_f16"]
 FRAME_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    path: Path
+    feed: Feed
+    is_quantized: bool
+    engines: list[str]  # the first gives the expected answer
 
 
 def cases(options: argparse.Namespace) -> Iterator[Case]:

@@ -72,6 +72,20 @@ def text_feeds(folder: Path, batch: int, tokens: int) -> list[Feed]:
     ]
 
 
+def sample_for(port: Any, photo: Path) -> NDArray[Any]:
+    """A photograph for a picture and seeded numbers otherwise, over the range of the type."""
+    shape = [extent if isinstance(extent, int) else 1 for extent in port.shape]
+    if len(shape) == 4 and shape[1] == shape[2]:
+        picture = Image.open(photo).convert("RGB" if shape[3] == 3 else "L")
+        fractions = np.asarray(picture.resize((shape[2], shape[1]))).reshape(shape) / 255
+    else:
+        fractions = np.random.default_rng(0).random(shape)
+    if port.dtype.kind == "f":
+        return np.asarray(2 * fractions - 1, port.dtype)
+    limits = np.iinfo(port.dtype)
+    return np.asarray(limits.min + fractions * (limits.max - limits.min), port.dtype)
+
+
 def feeds_of(model: Model, folder: Path, batch: int = 1, tokens: int = 128) -> list[Feed]:
     if model.inputs == "stored":
         return [dict(np.load(model.path(folder).with_suffix(".npz")))]

@@ -17,7 +17,7 @@ from typing import Any
 
 from engines import ENGINES, TITLES, Feed, Outputs
 
-FEWEST_RUNS_IN_A_ROUND = 3
+LONG_SECONDS = 0.2  # a round that has taken this long needs no more runs to be steady
 
 
 class EngineError(Exception):
@@ -69,14 +69,14 @@ class Subject:
     def version(self) -> str:
         return self.engine.version
 
-    def load(self, path: Path, threads: int, feeds: list[Feed]) -> float:
+    def load(self, path: Path, threads: int, feeds: list[Feed], precision: str = "f32") -> float:
         """Returns the milliseconds from the file to the first result."""
         self.feeds = feeds
         self.rotation = itertools.cycle(feeds)
         Path("/proc/self/clear_refs").write_text("5", encoding="ascii")  # forgets the peak so far
         self.idle_mib = memory_mib("VmRSS")
         start = time.perf_counter()
-        self.run = self.engine.load(path, threads, feeds[0])
+        self.run = self.engine.load(path, threads, feeds[0], precision)
         self.run(feeds[0])
         return (time.perf_counter() - start) * 1000
 
@@ -85,15 +85,15 @@ class Subject:
 
     def time_round(self, seconds: float) -> float:
         """Returns the median milliseconds of a run."""
-        self.run(next(self.rotation))  # takes the caches back from the engine before
         times: list[float] = []
         deadline = time.perf_counter() + seconds
-        while len(times) < FEWEST_RUNS_IN_A_ROUND or time.perf_counter() < deadline:
+        while time.perf_counter() < deadline or (len(times) < 4 and sum(times) < LONG_SECONDS):
             feed = next(self.rotation)
             start = time.perf_counter()
             self.run(feed)
             times.append(time.perf_counter() - start)
-        return statistics.median(times) * 1000
+        # The first takes the caches back from the engine before, unless it is too long to care.
+        return statistics.median(times[1:] or times) * 1000
 
     def peak_mib(self) -> float:
         """The most memory used so far, above that of the idle engine and the inputs."""
