@@ -17,8 +17,8 @@ std::vector<std::string> backend_names() {
 
 std::shared_ptr<Backend> make_backend(const std::string& name, const BackendOptions& options) {
   if (name == "reference") return std::make_shared<ReferenceBackend>();
-  if (name == "cpu") return cpu::make_backend({}, options.threads);
-  if (name.starts_with("cpu:")) return cpu::make_backend(name.substr(4), options.threads);
+  if (name == "cpu") return cpu::make_backend({}, options);
+  if (name.starts_with("cpu:")) return cpu::make_backend(name.substr(4), options);
 #ifdef WHIMBREL_OPENCL
   if (name == "opencl" || name.starts_with("opencl:")) return opencl::make_backend(name, options);
 #endif

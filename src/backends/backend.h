@@ -64,6 +64,9 @@ class Task {
   InputSet overwritable{};
   /// With these shapes the output holds the bytes of the first input, and nothing needs to run.
   bool is_view = false;
+  /// Above 0, the threads that may each run bands of a channels-last picture. The workload then
+  /// plans for any number of lines, with the pads of the operator that it is given.
+  int band_threads = 0;
 };
 
 class Workload {

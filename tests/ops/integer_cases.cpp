@@ -84,7 +84,18 @@ void dense_convs(Cases& cases, Sampler& random) {
                 {{1, 4, 4, 6}, 15, {2, 2}, {.groups = 3}},
                 {{2, 11, 7}, 5, {3}, {.padding = same}},
                 {{1, 3, 4, 4, 2}, 3, {2, 2, 2}, {.padding = same}},
+                // By Winograd's method, where there is no dot product.
+                {{1, 15, 16, 64}, 70, {3, 3}, {.padding = same}},
+                {{2, 13, 10, 70}, 33, {3, 3}, {.pads = {0, 2, 1, 0}}},
             });
+  // Sums as large as that method can hold, and then too large.
+  for (const int64_t channels : {114, 116}) {
+    const Case c{
+        IntegerConv{.layout = Layout::channels_last},
+        {random({1, 18, 18, channels}, 255, 255.9, DType::u8),
+         random({32, channels, 3, 3}, -128.9, -128, DType::i8), Datum(), Datum(), Datum()}};
+    cases.push_back(to_bytes(c, random, {0}, 32, 9'000'000));
+  }
   const Extents weights{6, 3, 2, 2};
   cases.push_back({IntegerConv{.pads = {1, 0, 0, 1}},
                    product_inputs(random, {3}, {2, 3, 4, 5}, weights, weights[0])});
@@ -130,6 +141,9 @@ void matrix_products(Cases& cases, Sampler& random) {
   by_row.op = WithEpilogue{by_row.op, 5, Gelu{}.formula(real + Expression::input(2))};
   by_row.inputs.emplace_back(random({37}, 1e-5, 2e-5));
   by_row.inputs.emplace_back(random({37}));
+  cases.push_back(by_row);
+  by_row.op = WithEpilogue{IntegerMatMul{}, 5, real * Expression::input(3) + Expression::input(2)};
+  by_row.inputs.emplace_back(random({9, 1}));
   cases.push_back(by_row);
 
   // The largest products, whose pairs would saturate 16 bits.

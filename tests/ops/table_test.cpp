@@ -7,6 +7,7 @@
 #include <cstring>
 #include <set>
 
+#include "backends/backend.h"
 #include "core/text.h"
 #include "ops/cases.h"
 #include "ops/guards.h"
@@ -165,7 +166,10 @@ std::string fault_of(const Case& c, const std::vector<Tensor>& expected, const N
       const std::vector<Tensor> actual = run(model, c, guard);
       if (actual.size() != expected.size()) return "a wrong number of outputs";
       for (size_t i = 0; i < expected.size(); ++i) {
-        const testing::AssertionResult result = variant.precision == "f16"
+        // Attention rounds its weights too, which a case cannot do beforehand.
+        const bool rounds = variant.precision == "f16" ||
+                            (variant.precision == "bf16" && c.op.name() == "Attention");
+        const testing::AssertionResult result = rounds
                                                     ? is_close(actual[i], expected[i], 3e-3)
                                                     : agrees(actual[i], expected[i], c.by_element);
         if (!result) return result.message();
@@ -214,6 +218,33 @@ TEST_P(Table, MatchesReference) {
   }
 }
 
+bool is_among(const Op& op, const Names& names) { return std::ranges::count(names, op.name()) > 0; }
+
+// Rounding the factors is the user's choice. What is left is the back end's own error.
+Case with_rounded_factors(Case c, DType dtype) {
+  for (Datum& factor : std::span(c.inputs).first(2)) {
+    const DType own = factor.tensor().dtype();
+    if (own != DType::f32 && own != DType::f16) continue;
+    factor = evaluate(Cast{own}, evaluate(Cast{dtype}, {factor.tensor()}))[0];
+  }
+  return c;
+}
+
+TEST(Bf16, ProductsOfRoundedFactorsMatchReference) {
+  if (!make_backend("cpu")->has_precision("bf16")) GTEST_SKIP() << "this CPU has no bf16";
+  for (const Topic& topic : kernel_topics()) {
+    for (const Case& given : cases_of(topic)) {
+      if (!is_among(given.op, {"Attention", "Conv", "MatMul", "WithEpilogue"})) continue;
+      const Case c = with_rounded_factors(given, DType::bf16);
+      const std::vector<Tensor> expected = expected_of(c);
+      for (const Variant& variant : {Variant{true, Symbolic::no_axis, 3, "bf16"},
+                                     Variant{false, Symbolic::every_axis, 1, "bf16"}})
+        EXPECT_EQ(fault_of(c, expected, {"cpu"}, variant), "")
+            << to_string(c) << ", " << to_string(variant);
+    }
+  }
+}
+
 TEST_P(Table, SurvivesSaving) {
   const std::string path = fmt::format("{}whimbrel-{}.whim", testing::TempDir(), getpid());
   const Cases cases = cases_of(GetParam());
@@ -246,8 +277,6 @@ INSTANTIATE_TEST_SUITE_P(Transforms, Table, testing::ValuesIn(transform_topics()
 INSTANTIATE_TEST_SUITE_P(General, Table, testing::ValuesIn(general_topics()), name_of);
 
 #ifdef WHIMBREL_OPENCL
-bool is_among(const Op& op, const Names& names) { return std::ranges::count(names, op.name()) > 0; }
-
 // As docs/gpu.md lists them.
 bool runs_on_opencl_alone(const Op& op) {
   if (const auto* it = op.as<Interpolate>()) return it->coordinates != Coordinates::region;
@@ -268,15 +297,6 @@ void check_on_opencl(const Case& c, const Variant& variant) {
       << to_string(c) << ", " << to_string(variant) << ", " << variant.precision;
 }
 
-// Rounding the factors is the user's choice. What is left is the back end's own error.
-Case with_f16_factors(Case c) {
-  for (Datum& factor : std::span(c.inputs).first(2)) {
-    if (factor.tensor().dtype() != DType::f32) continue;
-    factor = evaluate(Cast{DType::f32}, evaluate(Cast{DType::f16}, {factor.tensor()}))[0];
-  }
-  return c;
-}
-
 class OpenClTable : public testing::TestWithParam<Topic> {};
 
 // Most cases need a program of their own, which takes PoCL a second. So only a sample runs, unless
@@ -292,7 +312,7 @@ TEST_P(OpenClTable, MatchesReference) {
     check_on_opencl(c, {});
     check_on_opencl(c, {false, Symbolic::every_axis});
     if (is_among(c.op, {"Attention", "Conv", "ConvTranspose", "MatMul", "WithEpilogue"})) {
-      check_on_opencl(with_f16_factors(c), {.constants = true, .precision = "f16"});
+      check_on_opencl(with_rounded_factors(c, DType::f16), {.constants = true, .precision = "f16"});
     }
   }
 }

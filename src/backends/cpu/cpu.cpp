@@ -46,18 +46,28 @@ bool can_fuse(const Machine& machine, const Op& op, const Inputs& in) {
   if (op.is_elementwise()) return has_elementwise_kernel(operation);
   if (has_interpolate_kernel(operation)) return true;
   const Operation main = main_operation(operation);
-  return (has_conv_kernel(main) || has_integer_product(machine, main) ||
-          (has_matmul_kernel(main) && main.in[1].rank() > 1)) &&
-         EpilogueRecipe::of(operation);
+  const bool is_product = has_conv_kernel(main) || has_integer_product(machine, main) ||
+                          (has_matmul_kernel(main) && main.in[1].rank() > 1);
+  const std::optional<EpilogueRecipe> recipe =
+      is_product ? EpilogueRecipe::of(operation) : std::nullopt;
+  // The integer depthwise kernel makes no floats, and is worth more than their epilogue.
+  return recipe && (recipe->narrowing() || !is_integer_depthwise(main));
 }
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(std::string name, const Isa& isa, int threads)
-      : name_(std::move(name)), isa_(isa.name), machine_(isa, threads, packed) {}
+  CpuBackend(std::string name, const Isa& isa, const BackendOptions& options)
+      : name_(std::move(name)),
+        isa_(isa),
+        machine_(isa, options.threads, options.precision == "bf16", packed) {}
 
   std::string name() const override { return name_; }
-  std::optional<std::string> packing_key() const override { return isa_; }
+  std::optional<std::string> packing_key() const override {
+    return std::string(isa_.name) + (has_precision("bf16") ? "+bf16" : "");
+  }
+  bool has_precision(const std::string& precision) const override {
+    return precision == "f32" || (precision == "bf16" && isa_.bf16_kernels != nullptr);
+  }
 
   // Even a WithEpilogue is refused: it is taken apart, and fused again as far as the kernels allow.
   std::optional<std::string> refusal(const Operation& operation) const override {
@@ -104,7 +114,7 @@ class CpuBackend final : public Backend {
 
  private:
   std::string name_;
-  std::string isa_;
+  Isa isa_;
   Machine machine_;
 };
 
@@ -118,8 +128,8 @@ bool is_ranked_f32(const Operation& operation) {
   return true;
 }
 
-std::shared_ptr<Backend> make_backend(const std::string& isa, int threads) {
-  return std::make_shared<CpuBackend>(isa.empty() ? "cpu" : "cpu:" + isa, choose_isa(isa), threads);
+std::shared_ptr<Backend> make_backend(const std::string& isa, const BackendOptions& options) {
+  return std::make_shared<CpuBackend>(isa.empty() ? "cpu" : "cpu:" + isa, choose_isa(isa), options);
 }
 
 }  // namespace whimbrel::cpu

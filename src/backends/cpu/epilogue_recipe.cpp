@@ -100,13 +100,18 @@ bool EpilogueRecipe::split(const Operation& operation, const Expression& express
   }
   if (operation.out[0].dtype != DType::f32) return false;
 
+  const size_t scaled_sums = converts_sums_ ? done : SIZE_MAX;
   for (std::optional<NextStep> next; (next = sole_reader(list, done)); done = next->index) {
     const Instruction& other = *next->other;
     const bool is_bound = other.primitive == Primitive::constant && !std::isnan(other.constant);
     const bool is_addend =
         next->primitive == Primitive::add && other.primitive == Primitive::input && !low_ && !high_;
     const auto spreads = [&](Spread spread) { return extras_[other.input - 1].spread == spread; };
-    if (is_addend && !bias_ && spreads(Spread::each_column)) {
+    const bool is_factor =
+        next->primitive == Primitive::multiply && other.primitive == Primitive::input;
+    if (is_factor && done == scaled_sums && spreads(Spread::each_row)) {
+      row_scales_ = extras_[other.input - 1].input;
+    } else if (is_addend && !bias_ && spreads(Spread::each_column)) {
       bias_ = extras_[other.input - 1].input;
     } else if (is_addend && !residual_ && spreads(Spread::each_element)) {
       residual_ = extras_[other.input - 1].input;
@@ -233,6 +238,7 @@ IntegerEpilogue EpilogueRecipe::bind_integer(const Kernels& kernels, const Call&
   } else if (converts_sums_) {
     epilogue.output = IntegerOutput::floats;
     epilogue.floats = bind(call, columns);
+    if (row_scales_) epilogue.row_scales = call.in[*row_scales_].data<float>();
   }
   return epilogue;
 }

@@ -52,6 +52,7 @@ class EpilogueRecipe {
   bool converts_sums_ = false;
   std::optional<size_t> scales_;
   float scale_ = 1;
+  std::optional<size_t> row_scales_;
   std::optional<Narrowing> narrowing_;
   std::optional<size_t> bias_;
   std::optional<size_t> residual_;

@@ -21,6 +21,7 @@ namespace sse4 { extern const Kernels kernels; extern const IntegerKernels integ
 namespace avx2 { extern const Kernels kernels; extern const IntegerKernels integer_kernels; }
 namespace avx2_vnni { extern const IntegerKernels integer_kernels; }
 namespace avx512 { extern const Kernels kernels; extern const IntegerKernels integer_kernels; }
+namespace avx512 { extern const Kernels bf16_kernels; }
 namespace avx512_vnni { extern const IntegerKernels integer_kernels; }
 #else
 namespace neon { extern const Kernels kernels; extern const IntegerKernels integer_kernels; }
@@ -45,7 +46,8 @@ std::vector<Isa> instruction_sets() {
            v3 && (leaf[0] & bit_AVXVNNI) != 0},
           {"avx512", &avx512::kernels, &avx512::integer_kernels, v4},
           {"avx512_vnni", &avx512::kernels, &avx512_vnni::integer_kernels,
-           v4 && __builtin_cpu_supports("avx512vnni")}};
+           v4 && __builtin_cpu_supports("avx512vnni"),
+           __builtin_cpu_supports("avx512bf16") ? &avx512::bf16_kernels : nullptr}};
 #else
   return {{"neon", &neon::kernels, &neon::integer_kernels, true},
           {"neon_dot", &neon::kernels, &neon_dot::integer_kernels,

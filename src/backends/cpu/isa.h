@@ -13,6 +13,8 @@ struct Isa {
   const Kernels* kernels = nullptr;
   const IntegerKernels* integers = nullptr;
   bool is_available = false;
+  /// The same kernels with products on bf16, if the CPU has instructions for that.
+  const Kernels* bf16_kernels = nullptr;
 };
 
 /// The instruction sets that this build has kernels for, the narrowest first.

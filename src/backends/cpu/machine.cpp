@@ -1,7 +1,9 @@
 #include "backends/cpu/machine.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include <unistd.h>
@@ -10,6 +12,15 @@
 #include "core/strides.h"
 
 namespace whimbrel::cpu {
+namespace {
+
+bool are_first_halves_finite(std::span<const float> pairs) {
+  constexpr uint32_t exponent = 0x7f80;
+  return std::ranges::none_of(
+      pairs, [](float pair) { return (std::bit_cast<uint32_t>(pair) & exponent) == exponent; });
+}
+
+}  // namespace
 
 // Weights lie one after another, in the order in which a run streams them, on huge pages.
 std::byte* Machine::allocate(size_t bytes) const {
@@ -39,12 +50,25 @@ int64_t Machine::threads_for(int64_t operations) const {
   return std::clamp<int64_t>(operations / least_share, 1, threads);
 }
 
-Packed Machine::pack_product(WeightForm form, int64_t count,
+const Kernels& Machine::product_kernels(const ProductTraits& product) const {
+  const auto [depth, columns, is_constant, allows_bf16] = product;
+  // Shallow products save less than either form costs for each row.
+  if (depth < 8) return kernels;
+  if (bf16_kernels_ != nullptr && (prefers_bf16_ || allows_bf16) && depth >= 16 &&
+      columns > kernels.lanes / 2)
+    return *bf16_kernels_;
+  return is_constant && columns <= kernels.lanes * 3 / 2 ? *kernels.narrow : kernels;
+}
+
+Packed Machine::pack_product(const Kernels& packer, WeightForm form, int64_t count,
                              const std::function<void(float*)>& fill) const {
   // Their sum is kept behind them, so that loading need not read them all.
   const auto* weights = pack<float>(form, count + 1, [&](float* to) {
     fill(to);
     kernels.reduce({Combine::sum, to, to + count, count, 1, 1});
+    // In that sum, the first of each pair was only the end of a mantissa.
+    if (packer.product_form == ProductForm::bf16 && !are_first_halves_finite({to, to + count}))
+      to[count] = NAN;
   });
   if (!std::isfinite(weights[count])) return {weights, 0};
   // A chunk of 8 vectors across takes two thirds of L1, whose size not every system tells.

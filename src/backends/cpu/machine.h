@@ -24,11 +24,27 @@ struct Packed {
   int64_t sparse_chunk = 0;  // as in Gemm
 };
 
+/// What is known of a product's B when it is compiled.
+struct ProductTraits {
+  int64_t depth;
+  int64_t columns;
+  bool is_constant = false;
+  bool allows_bf16 = false;  // even if the model's precision is f32
+};
+
 /// What the workloads of one model share. It outlives them.
 class Machine {
  public:
-  Machine(const Isa& isa, int threads, PackedWeights& packed)
-      : kernels(*isa.kernels), integers(*isa.integers), threads(threads), packed_(packed) {}
+  Machine(const Isa& isa, int threads, bool prefers_bf16, PackedWeights& packed)
+      : kernels(*isa.kernels),
+        integers(*isa.integers),
+        threads(threads),
+        bf16_kernels_(isa.bf16_kernels),
+        prefers_bf16_(prefers_bf16),
+        packed_(packed) {}
+
+  /// Those whose form of the product suits this one best.
+  const Kernels& product_kernels(const ProductTraits& product) const;
 
   /// Only while a workload is compiled, so that the same graph always gets the same numbers.
   WeightForm new_form() { return {forms_++}; }
@@ -43,7 +59,7 @@ class Machine {
   }
 
   /// The same for the B of a product, which may skip zeros in A if these weights are all finite.
-  Packed pack_product(WeightForm form, int64_t count,
+  Packed pack_product(const Kernels& packer, WeightForm form, int64_t count,
                       const std::function<void(float*)>& fill) const;
 
   /// How many threads are worth waking for about this many vector operations.
@@ -58,6 +74,8 @@ class Machine {
                               const std::function<void(std::byte*)>& fill) const;
   std::byte* allocate(size_t bytes) const;
 
+  const Kernels* bf16_kernels_;
+  bool prefers_bf16_;
   PackedWeights& packed_;
   uint64_t forms_ = 0;
   mutable std::mutex mutex_;

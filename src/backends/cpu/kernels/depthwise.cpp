@@ -47,8 +47,8 @@ HWY_INLINE void fetch_ahead(Band& band) {
 
 // One row of the kernel, over inputs of which `inside` has a bit for each that is not padding.
 template <int width, int kernel, int stride, class Spread>
-HWY_INLINE void add_row(const Spread& spread, const float* input, int64_t pixel, uint32_t inside,
-                        const float* weights, V (&sums)[width][1]) {
+HWY_INLINE void add_row(const Spread& spread, const float* input, int64_t pixel, int64_t count,
+                        uint32_t inside, const float* weights, V (&sums)[width][1]) {
   V w[kernel];
   WHIMBREL_UNROLL
   for (int tap = 0; tap < kernel; ++tap) w[tap] = load_once(weights + tap * lanes);
@@ -57,7 +57,7 @@ HWY_INLINE void add_row(const Spread& spread, const float* input, int64_t pixel,
   for (int i = 0; i < (width - 1) * stride + kernel; ++i, input += pixel) {
     make_opaque(input);
     if (HWY_UNLIKELY((inside & 1U << i) == 0)) continue;
-    const V value = spread(load_once(input));
+    const V value = spread(load_once(input, count));
     WHIMBREL_UNROLL
     for (int o = 0; o < width; ++o) {
       const int tap = i - o * stride;
@@ -72,6 +72,7 @@ template <int width, int kernel, int stride, bool grouped = false>
 HWY_NOINLINE HWY_FLATTEN void sum_strips(Band& band, int64_t first, Interval channels) {
   const Depthwise job = band.job;
   const Epilogue epilogue = *job.epilogue;
+  const Ending ending(epilogue, job.output);
   const Window2D::Axis& x = job.window.x;
   const int64_t pixel = job.window.channels;
   const int64_t row_stride = job.window.y.dilation * x.input * pixel;
@@ -86,7 +87,7 @@ HWY_NOINLINE HWY_FLATTEN void sum_strips(Band& band, int64_t first, Interval cha
   for (int i = 0; i < (width - 1) * stride + kernel; ++i) inside |= (is_inside(i) ? 1U : 0U) << i;
 
   for (int64_t c = channels.begin; c < channels.end; c += lanes) {
-    const int64_t count = kernel > 0 ? lanes : least(lanes, channels.end - c);
+    const int64_t count = kernel > 0 && !has_masks ? lanes : least(lanes, channels.end - c);
     const V bias = bias_at(epilogue, c, count);
     for (const Line* line = band.lines; line != band.lines + band.height; ++line) {
       const Block<width, 1> block{line->output + first * pixel + c, pixel, count, x.output - first};
@@ -108,7 +109,7 @@ HWY_NOINLINE HWY_FLATTEN void sum_strips(Band& band, int64_t first, Interval cha
                            : v;
           };
           if constexpr (kernel > 0) {
-            add_row<width, kernel, stride>(spread, input, pixel, inside, weights, sums);
+            add_row<width, kernel, stride>(spread, input, pixel, count, inside, weights, sums);
           } else {
             for (int64_t tap = 0; tap < x.kernel; ++tap) {
               const V weight = load(weights + tap * lanes);
@@ -123,7 +124,7 @@ HWY_NOINLINE HWY_FLATTEN void sum_strips(Band& band, int64_t first, Interval cha
           }
         }
       }
-      block.finish(sums, epilogue, job.output);
+      block.finish(sums, ending);
     }
   }
 }
@@ -154,7 +155,7 @@ template <int width>
 void sum_lines(const Depthwise& job, Interval lines) {
   const auto& [y, x, channels] = job.window;
   const SumStrips sum_whole_vectors = specialisation<width>(job);
-  const int64_t whole = channels / lanes * lanes;
+  const int64_t whole = has_masks ? channels : channels / lanes * lanes;
   const int64_t line_floats = x.input * channels;
   const bool is_large = job.batch * y.input * line_floats > large_floats;
   // Two bands have to fit into L2.
@@ -188,6 +189,7 @@ void sum_lines(const Depthwise& job, Interval lines) {
 }  // namespace
 
 void depthwise(const Depthwise& depthwise, Interval lines) {
+  if (depthwise_3x3(depthwise, lines)) return;
   // 8 sums, 7 weights and an input fill 16 registers. 7 sums are better if they need no more
   // strips.
   const int64_t outputs = depthwise.window.x.output;

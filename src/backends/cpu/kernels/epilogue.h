@@ -11,6 +11,25 @@ HWY_INLINE V bias_at(const Epilogue& epilogue, int64_t column, int64_t count) {
   return epilogue.bias != nullptr ? load(epilogue.bias + column, count) : zero();
 }
 
+/// The part of the epilogue that stays in registers. Of sums that are stored several times, the
+/// first take the residual, whose place they may be taking too, and the last are clamped.
+struct Ending {
+  HWY_INLINE Ending(const Epilogue& epilogue, float* output, bool is_first = true,
+                    bool is_last = true)
+      : output(output),
+        residual(is_first ? epilogue.residual : nullptr),
+        low(epilogue.low),
+        high(epilogue.high),
+        is_first(is_first),
+        has_low(is_last && epilogue.clamps),
+        has_high(has_low && high < __builtin_inff()) {}
+
+  float* output;
+  const float* residual;
+  float low, high;
+  bool is_first, has_low, has_high;
+};
+
 /// A block of sums in registers, and its place in the output: `rows` rows, `stride` apart, of
 /// `vectors` vectors each. The last vector of a row has `last_count` lanes.
 template <int rows, int vectors>
@@ -40,24 +59,20 @@ struct Block {
     });
   }
 
-  /// Does the part of the epilogue that stays in registers, and stores. Of sums that are stored
-  /// several times, the first take the residual, whose place they may be taking too.
-  HWY_INLINE void finish(V (&sums)[rows][vectors], const Epilogue& epilogue, float* output,
-                         bool is_first = true, bool is_last = true) const {
-    if (is_first && epilogue.residual != nullptr) {
-      for_each(epilogue.residual, [&](int r, int v, const float* at, int64_t count)
-                                      HWY_ATTR { sums[r][v] = sums[r][v] + load(at, count); });
+  HWY_INLINE void finish(V (&sums)[rows][vectors], const Ending& ending) const {
+    if (ending.residual != nullptr) {
+      for_each(ending.residual, [&](int r, int v, const float* at, int64_t count)
+                                    HWY_ATTR { sums[r][v] = sums[r][v] + load(at, count); });
     }
-    if (is_last && epilogue.clamps) {
-      const V low = splat(epilogue.low);
-      const V high = splat(epilogue.high);
+    const auto limit = [&](const auto& bounded, V bound) HWY_ATTR {
       WHIMBREL_UNROLL
-      for (int i = 0; i < rows * vectors; ++i) {
-        sums[i / vectors][i % vectors] = clamp(sums[i / vectors][i % vectors], low, high);
-      }
-    }
-    for_each(output, [&](int r, int v, float* at, int64_t count)
-                         HWY_ATTR { store(sums[r][v], at, count); });
+      for (int i = 0; i < rows * vectors; ++i)
+        sums[i / vectors][i % vectors] = bounded(sums[i / vectors][i % vectors], bound);
+    };
+    if (ending.has_low) limit(at_least, splat(ending.low));
+    if (ending.has_high) limit(at_most, splat(ending.high));
+    for_each(ending.output, [&](int r, int v, float* at, int64_t count)
+                                HWY_ATTR { store(sums[r][v], at, count); });
   }
 };
 

@@ -9,6 +9,7 @@
 //
 // An Arithmetic gives:
 //     step                             the elements of A in 32 bits
+//     broadcast_half(a)                optional: for the last element of an odd run
 //     broadcast(a), load(b), multiply_add(a, b, sum)
 //     tiles<rows, vectors>(pass, ...)  for each tile, starts sums, calls `accumulate`, and stores
 //     has_program(pass)
@@ -20,9 +21,7 @@
 
 WHIMBREL_BEGIN_KERNELS
 
-/// With a block of depth, this many rows of A stay in L2 beside two panels.
-inline constexpr int64_t most_block_rows = 240;
-/// And this many rows of a panel of C stay in L1.
+/// This many rows of a panel of C stay in L1.
 inline constexpr int64_t short_block_rows = 24;
 
 /// Narrow panels leave registers for more rows. Past 8, the row pointers would not fit theirs.
@@ -65,7 +64,7 @@ HWY_INLINE void accumulate(const PassOf<Job>& pass, int64_t row, Ahead& next,
   for (int64_t left = pass.depth, skipped = pass.skipped; left > 0; ++run, skipped = 0) {
     const int64_t length = least(run_length - skipped, left);
     left -= length;
-    for (int64_t k = *run + skipped, end = k + length; k != end; k += Arithmetic::step) {
+    const auto add_step = [&](int64_t k, const auto& broadcast) HWY_ATTR {
       // Narrow tiles have no loads to spare, and little to fetch.
       if (vectors > 1) prefetch(ahead);
       if (vectors >= least(panel_vectors, 3)) prefetch(ahead + 64);
@@ -76,11 +75,19 @@ HWY_INLINE void accumulate(const PassOf<Job>& pass, int64_t row, Ahead& next,
       b += vectors * lanes;
       WHIMBREL_UNROLL
       for (int r = 0; r < rows; ++r) {
-        const Sum x = Arithmetic::broadcast(a[r] + k);
+        const Sum x = broadcast(a[r] + k);
         WHIMBREL_UNROLL
         for (int v = 0; v < vectors; ++v)
           sums[r][v] = Arithmetic::multiply_add(x, weights[v], sums[r][v]);
       }
+    };
+    constexpr bool has_half_steps = requires { Arithmetic::broadcast_half; };
+    const int64_t half_step = has_half_steps ? length % 2 : 0;
+    const int64_t end = *run + skipped + length - half_step;
+    for (int64_t k = *run + skipped; k != end; k += Arithmetic::step)
+      add_step(k, Arithmetic::broadcast);
+    if constexpr (has_half_steps) {
+      if (half_step != 0) add_step(end, Arithmetic::broadcast_half);
     }
   }
   next.address = ahead;

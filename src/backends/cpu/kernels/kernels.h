@@ -153,6 +153,7 @@ struct Product {
   int64_t c_stride = 0;
   int64_t first_column = 0;  // where this product's columns start, in C and in the epilogue
   const Finish* epilogue = nullptr;
+  float* scratch = nullptr;  // `Kernels::gemm_scratch` floats, which no other thread uses
 };
 
 using Gemm = Product<float, float, float, Epilogue>;
@@ -298,14 +299,25 @@ struct Extremes {
 struct PictureKernels;
 struct TensorKernels;
 
+enum class ProductForm : uint8_t {
+  plain,
+  bf16,    // rounds its factors, and packs two steps of depth in each float
+  narrow,  // for up to 1.5 vectors of columns, each two lanes wide; every run is packed on its own
+};
+
 struct Kernels {
   int lanes;
   /// The register tile of the product. B is packed in panels of `panel_width` columns.
   int tile_rows;
   int panel_width;
 
+  /// `pack` and `gemm` come in several forms, each in a table of its own.
+  ProductForm product_form;
+  int64_t gemm_scratch;
+  const Kernels* narrow;
+
   /// Packs B, whose element (k, n) is at `b[k * stride + n]`, or if transposed at
-  /// `b[n * stride + k]`, into depth * round_up(columns, lanes) floats.
+  /// `b[n * stride + k]`. The plain form takes depth * round_up(columns, lanes) floats.
   void (*pack)(const float* b, int64_t stride, bool transposed, int64_t depth, int64_t columns,
                float* packed);
   /// `columns` starts at a panel.

@@ -30,6 +30,8 @@ using V = hn::Vec<Floats>;
 inline constexpr Floats floats;
 inline constexpr int lanes = hn::MaxLanes(floats);
 inline constexpr int registers = HWY_ARCH_X86 && lanes < 16 ? 16 : 32;
+/// Whether a part of a vector is loaded and stored as quickly as a whole one.
+inline constexpr bool has_masks = lanes == 16;
 
 HWY_INLINE constexpr int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 HWY_INLINE constexpr int64_t most(int64_t a, int64_t b) { return a < b ? b : a; }
@@ -130,8 +132,8 @@ HWY_INLINE void make_opaque(T& value) {
 }
 
 /// For a vector with several uses. Otherwise the compiler loads it again in each.
-HWY_INLINE V load_once(const float* from) {
-  V v = load(from);
+HWY_INLINE V load_once(const float* from, int64_t count = lanes) {
+  V v = load(from, count);
 #if HWY_ARCH_X86
   asm("" : "+v"(v.raw));
 #endif

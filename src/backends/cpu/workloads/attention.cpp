@@ -34,10 +34,11 @@ struct Matrices {
 
 class AttentionTask final : public Task {
  public:
-  AttentionTask(const Machine& machine, const Operation& operation) : kernels_(machine.kernels) {
+  AttentionTask(const Machine& machine, const Operation& operation) {
     const auto* packed = operation.op.as<PackedAttention>();
     attention_ = *(packed != nullptr ? packed->attention : operation.op).as<Attention>();
     packed != nullptr ? describe_packed(operation, *packed) : describe_dense(operation);
+    kernels_ = &machine.product_kernels({depth_, queries_ > 1 ? keys_ : 1});
     if (operation.in.has(3)) {
       const Extents shape = operation.in[3].shape.extents();
       mask_ = Matrices::dense(shape, heads_.size() + 2);
@@ -45,18 +46,18 @@ class AttentionTask final : public Task {
     }
 
     const int64_t heads = heads_.product();
-    const int64_t threads = machine.threads_for(heads * queries_ * ceil_div(keys_, kernels_.lanes) *
-                                                (depth_ + width_ + 24));
+    const int64_t threads = machine.threads_for(
+        heads * queries_ * ceil_div(keys_, kernels_->lanes) * (depth_ + width_ + 24));
     // Heads are cut only if there are too few to share evenly, as each part packs them again.
     parts_ = {queries_, heads >= 4 * threads ? 1 : threads / std::gcd(threads, heads),
-              kernels_.tile_rows};
+              kernels_->tile_rows};
     shares_ = {heads * parts_.size(), threads == 1 ? 1 : heads * parts_.size()};
     score_stride_ = round_up(keys_, 2 * max_lanes) + max_lanes;
     if (queries_ > 1) {
-      key_floats_ = round_up(packed_size(kernels_, depth_, keys_), max_lanes);
-      value_floats_ = round_up(packed_size(kernels_, keys_, width_), max_lanes);
+      key_floats_ = round_up(packed_size(*kernels_, depth_, keys_), max_lanes);
+      value_floats_ = round_up(packed_size(*kernels_, keys_, width_), max_lanes);
     }
-    thread_floats_ = key_floats_ + value_floats_ +
+    thread_floats_ = kernels_->gemm_scratch + key_floats_ + value_floats_ +
                      (mask_is_per_query_ ? 2 : 1) * most_queries_at_once * score_stride_;
     scratch_bytes = float_bytes(thread_floats_ * (threads == 1 ? 1 : machine.threads));
   }
@@ -101,46 +102,48 @@ class AttentionTask final : public Task {
 
   void attend_alone(const Call& call, const Extents& head, float* scores) const {
     const auto start = [&](size_t i) { return call.in[i].data<float>() + in_[i].at(head); };
-    kernels_.dot_rows({start(1), keys_, depth_, in_[1].row_stride}, start(0), scores);
+    kernels_->dot_rows({start(1), keys_, depth_, in_[1].row_stride}, start(0), scores);
     normalise(call, head, 0, 1, scores);
-    kernels_.weigh_rows({start(2), keys_, width_, in_[2].row_stride}, scores,
-                        call.out[0].data<float>() + out_.at(head));
+    kernels_->weigh_rows({start(2), keys_, width_, in_[2].row_stride}, scores,
+                         call.out[0].data<float>() + out_.at(head));
   }
 
   void attend(const Call& call, const Extents& head, Interval queries, float* scratch) const {
     if (queries_ == 1) return attend_alone(call, head, scratch);
-    float* keys = scratch;
+    float* keys = scratch + kernels_->gemm_scratch;
     float* values = keys + key_floats_;
     float* scores = values + value_floats_;
-    kernels_.pack(call.in[1].data<float>() + in_[1].at(head), in_[1].row_stride, true, depth_,
-                  keys_, keys);
-    kernels_.pack(call.in[2].data<float>() + in_[2].at(head), in_[2].row_stride, false, keys_,
-                  width_, values);
+    kernels_->pack(call.in[1].data<float>() + in_[1].at(head), in_[1].row_stride, true, depth_,
+                   keys_, keys);
+    kernels_->pack(call.in[2].data<float>() + in_[2].at(head), in_[2].row_stride, false, keys_,
+                   width_, values);
 
     const int64_t total = queries.end - queries.begin;
-    const Partition blocks(total, ceil_div(total, most_queries_at_once), kernels_.tile_rows);
+    const Partition blocks(total, ceil_div(total, most_queries_at_once), kernels_->tile_rows);
     for (int64_t block = 0; block < blocks.size(); ++block) {
       const int64_t first = queries.begin + blocks[block].begin;
       const int64_t count = blocks[block].end - blocks[block].begin;
-      kernels_.gemm({.a = call.in[0].data<float>() + in_[0].at(head, first),
-                     .row_strides = {0, 0, 0, in_[0].row_stride},
-                     .run_length = depth_,
-                     .depth = depth_,
-                     .b = keys,
-                     .columns = keys_,
-                     .c = scores,
-                     .c_stride = score_stride_},
-                    {0, count}, {0, keys_});
+      kernels_->gemm({.a = call.in[0].data<float>() + in_[0].at(head, first),
+                      .row_strides = {0, 0, 0, in_[0].row_stride},
+                      .run_length = depth_,
+                      .depth = depth_,
+                      .b = keys,
+                      .columns = keys_,
+                      .c = scores,
+                      .c_stride = score_stride_,
+                      .scratch = scratch},
+                     {0, count}, {0, keys_});
       normalise(call, head, first, count, scores);
-      kernels_.gemm({.a = scores,
-                     .row_strides = {0, 0, 0, score_stride_},
-                     .run_length = keys_,
-                     .depth = keys_,
-                     .b = values,
-                     .columns = width_,
-                     .c = call.out[0].data<float>() + out_.at(head, first),
-                     .c_stride = out_.row_stride},
-                    {0, count}, {0, width_});
+      kernels_->gemm({.a = scores,
+                      .row_strides = {0, 0, 0, score_stride_},
+                      .run_length = keys_,
+                      .depth = keys_,
+                      .b = values,
+                      .columns = width_,
+                      .c = call.out[0].data<float>() + out_.at(head, first),
+                      .c_stride = out_.row_stride,
+                      .scratch = scratch},
+                     {0, count}, {0, width_});
     }
   }
 
@@ -160,10 +163,10 @@ class AttentionTask final : public Task {
       rows.mask = spread;
       rows.mask_stride = score_stride_;
     }
-    kernels_.softmax(rows);
+    kernels_->softmax(rows);
   }
 
-  const Kernels& kernels_;
+  const Kernels* kernels_;
   Attention attention_;
   Extents heads_;  // all leading axes
   int64_t queries_ = 0;

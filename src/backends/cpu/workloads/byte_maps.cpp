@@ -25,6 +25,7 @@ class AddTask final : public Task {
       : kernels_(machine.integers),
         nest_(broadcast_nest(operation, 1)),
         pieces_(share_bytes(machine, nest_.shape.product())) {
+    band_threads = machine.threads;
     const QuantizedAdd& add = *operation.op.as<QuantizedAdd>();
     int64_t offset = add.offset;
     for (size_t i = 0; i < 2; ++i) {

@@ -8,15 +8,13 @@
 #include <optional>
 #include <utility>
 
+#include "backends/cpu/workloads/conv_windows.h"
+#include "backends/cpu/workloads/winograd_schedule.h"
 #include "backends/cpu/workloads/workloads.h"
 #include "core/strides.h"
 
 namespace whimbrel::cpu {
 namespace {
-
-bool all_ones(const std::vector<int64_t>& list) {
-  return std::ranges::all_of(list, [](int64_t entry) { return entry == 1; });
-}
 
 // Weights that change from run to run are packed into scratch memory each time.
 class PlannedConv final : public Task {
@@ -53,13 +51,13 @@ class ConvWorkload final : public Workload {
         epilogue_(EpilogueRecipe::of(operation).value()),
         shape_(operation.in[1].shape.extents()),
         filters_{conv_.groups, shape_[1], shape_[0] / conv_.groups, shape_.product(2)},
+        direct_kernels_(machine.product_kernels(
+            {filters_.inputs * filters_.taps, filters_.outputs,
+             static_cast<bool>(operation.in.descriptor(1).constant), conv_.allows_bf16})),
         weights_(operation.in.descriptor(1).constant),
         has_constant_weights_(weights_) {
-    const bool suits_winograd = weights_ && shape_.size() == 4 && shape_[2] == 3 &&
-                                shape_[3] == 3 && conv_.groups == 1 && all_ones(conv_.strides) &&
-                                all_ones(conv_.dilations);
     const Shape& out = operation.out[0].shape;
-    if (!suits_winograd) {
+    if (!weights_ || !suits_winograd(conv_, shape_)) {
       uses_winograd_ = false;
     } else if (out[1].is_constant() && out[2].is_constant()) {
       uses_winograd_ =
@@ -81,10 +79,13 @@ class ConvWorkload final : public Workload {
     const Form& chosen =
         form(uses_winograd_ ? *uses_winograd_ : pays(operation.out[0].shape.extents()));
     epilogue_.check(operation);
-    const Geometry geometry(Window(conv_, shape_.size() - 2), operation.in[0].shape.extents(),
+    const Geometry geometry(Window(*main_operation(operation).op.as<Conv>(), shape_.size() - 2),
+                            operation.in[0].shape.extents(),
                             std::span(shape_.begin() + 2, shape_.end()));
-    return std::make_unique<PlannedConv>(
+    auto task = std::make_unique<PlannedConv>(
         *chosen.algorithm, ConvPlan{machine_, filters_, geometry, epilogue_}, chosen.packed);
+    if (has_constant_weights_ && uses_winograd_ == false) task->band_threads = machine_.threads;
+    return task;
   }
 
  private:
@@ -94,7 +95,7 @@ class ConvWorkload final : public Workload {
   };
 
   bool pays(const Extents& out) const {
-    return winograd_pays(machine_.kernels, filters_, out[0], out[1], out[2]);
+    return winograd_pays(direct_kernels_, filters_, out[0], out[1], out[2]);
   }
 
   std::unique_ptr<ConvAlgorithm> algorithm_for(bool winograd) const {
@@ -102,7 +103,10 @@ class ConvWorkload final : public Workload {
     std::unique_ptr<ConvAlgorithm> depthwise;
     if (filters_.groups > 1 && shape_.size() <= 4)
       depthwise = depthwise_conv(machine_.kernels, filters_, shape_.back());
-    return depthwise ? std::move(depthwise) : direct_conv(machine_.kernels, filters_);
+    if (depthwise) return depthwise;
+    const int64_t dilation = conv_.dilations.empty() ? 1 : conv_.dilations.back();
+    return direct_conv(direct_kernels_, filters_,
+                       filters_.taps / taps_per_run(conv_.groups, shape_.back(), dilation));
   }
 
   // Each is made on first need.
@@ -117,7 +121,7 @@ class ConvWorkload final : public Workload {
       };
       const int64_t count = made.algorithm->packed_floats();
       made.packed = winograd ? Packed{machine_.pack<float>(winograd_form_, count, fill)}
-                             : machine_.pack_product(direct_form_, count, fill);
+                             : machine_.pack_product(direct_kernels_, direct_form_, count, fill);
     }
     return forms_[winograd] = std::move(made);
   }
@@ -129,6 +133,7 @@ class ConvWorkload final : public Workload {
   EpilogueRecipe epilogue_;
   Extents shape_;  // of the weights
   Filters filters_;
+  const Kernels& direct_kernels_;
   Tensor weights_;  // kept only while another form may be needed
   bool has_constant_weights_;
   std::optional<bool> uses_winograd_;  // open while it depends on shapes

@@ -65,22 +65,24 @@ class ConvAlgorithm {
   virtual std::unique_ptr<ConvTask> plan(const ConvPlan& plan) const = 0;
 };
 
-std::unique_ptr<ConvAlgorithm> direct_conv(const Kernels& kernels, const Filters& filters);
+std::unique_ptr<ConvAlgorithm> direct_conv(const Kernels& kernels, const Filters& filters,
+                                           int64_t runs);
 /// Null unless whole groups, with as many outputs as inputs, share a vector.
 std::unique_ptr<ConvAlgorithm> depthwise_conv(const Kernels& kernels, const Filters& filters,
                                               int64_t kernel_width);
 std::unique_ptr<ConvAlgorithm> winograd_conv(const Kernels& kernels, const Filters& filters);
 
-/// Whether it is the quicker for a 3x3 convolution of stride 1 with an output of this size.
+/// Whether it beats the direct product of `kernels`, for a 3x3 convolution of stride 1 with an
+/// output of this size.
 bool winograd_pays(const Kernels& kernels, const Filters& filters, int64_t batch, int64_t height,
                    int64_t width);
 
 /// The direct algorithm copies its input into the padding, which could dwarf the work.
 bool has_modest_padding(const Conv& conv, const Extents& weights);
 
-/// Packs `count` filters as the B of a product whose depth runs over taps, then channels.
-/// `spare` holds as many floats as those filters.
-void pack_filters(const Kernels& kernels, const Filters& filters, const float* weights,
-                  int64_t count, float* spare, float* packed);
+/// Packs `count` filters as the B of a product whose depth runs over taps, then channels, and is
+/// cut into `parts` that are packed one by one. `spare` holds as many floats as those filters.
+void pack_filters(const Kernels& kernels, const Filters& filters, int64_t parts,
+                  const float* weights, int64_t count, float* spare, float* packed);
 
 }  // namespace whimbrel::cpu

@@ -32,6 +32,7 @@ class ElementwiseTask final : public Task {
  public:
   ElementwiseTask(const Machine& machine, const Operation& operation, const Program& program)
       : kernels_(machine.kernels), program_(program), nest_(broadcast_nest(operation, 2)) {
+    band_threads = machine.threads;
     const int64_t rows = nest_.shape.product() / nest_.shape.back();
     const int steps = std::visit([](const auto& either) { return either.size; }, program);
     const int64_t operations =

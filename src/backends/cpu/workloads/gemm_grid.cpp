@@ -9,7 +9,13 @@
 namespace whimbrel::cpu {
 
 int64_t packed_size(const Kernels& kernels, int64_t depth, int64_t columns) {
-  return depth * round_up(columns, kernels.lanes);
+  const ProductForm form = kernels.product_form;
+  return ceil_div(depth, form == ProductForm::plain ? 1 : 2) *
+         round_up(form == ProductForm::narrow ? 2 * columns : columns, kernels.lanes);
+}
+
+std::string product_name(const Kernels& kernels, const std::string& plain) {
+  return kernels.product_form == ProductForm::bf16 ? plain + ", bf16" : plain;
 }
 
 GemmGrid::GemmGrid(const Machine& machine, int64_t rows, int64_t columns, int64_t depth,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "backends/cpu/machine.h"
 
@@ -8,6 +9,9 @@ namespace whimbrel::cpu {
 
 /// The floats that `Kernels::pack` makes of a B of this size.
 int64_t packed_size(const Kernels& kernels, int64_t depth, int64_t columns);
+
+/// For placements, which show the precision.
+std::string product_name(const Kernels& kernels, const std::string& plain);
 
 /// How `batch` products of one size are shared between threads.
 class GemmGrid {

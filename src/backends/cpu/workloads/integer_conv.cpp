@@ -41,9 +41,10 @@ class IntegerConvWorkload final : public Workload {
   bool reads(size_t input) const override { return input != 1; }
   std::unique_ptr<Task> plan(const Operation& operation) const override {
     recipe_.check(operation);
+    const Conv conv = main_operation(operation).op.as<IntegerConv>()->on_floats();
     return std::make_unique<Planned>(
         *this, operation,
-        Geometry(Window(conv_, shape_.size() - 2), operation.in[0].shape.extents(),
+        Geometry(Window(conv, shape_.size() - 2), operation.in[0].shape.extents(),
                  std::span(shape_.begin() + 2, shape_.end())));
   }
 
@@ -60,6 +61,7 @@ class IntegerConvWorkload final : public Workload {
           grid_(workload.machine_, geometry.output_pixels(), workload.filters_.outputs,
                 layout_.depth_words(), workload.filters_.groups) {
       overwritable = workload.recipe_.overwritable();
+      band_threads = workload.machine_.threads;
       if (!windows_.is_padded() && !layout_.needs_copy(data_)) return;
       const auto count = static_cast<int64_t>(byte_size(DType::u8, windows_.padded()));
       scratch_bytes = count * layout_.unit() + PackedLayout::slack;
@@ -144,8 +146,9 @@ bool has_integer_conv_kernel(const Machine& machine, const Operation& operation)
 
 std::unique_ptr<Workload> integer_conv_workload(Machine& machine, const Operation& operation) {
   if (!has_integer_conv_kernel(machine, main_operation(operation))) return nullptr;
-  if (std::unique_ptr<Workload> depthwise = integer_depthwise_workload(machine, operation))
-    return depthwise;
+  for (const auto make : {integer_depthwise_workload, integer_winograd_workload}) {
+    if (std::unique_ptr<Workload> workload = make(machine, operation)) return workload;
+  }
   return std::make_unique<IntegerConvWorkload>(machine, operation);
 }
 

@@ -16,6 +16,7 @@ class IntegerDepthwiseTask final : public Task {
   IntegerDepthwiseTask(const Machine& machine, const IntegerDepthwise& packed,
                        const Geometry& geometry)
       : kernels_(machine.integers), job_(packed) {
+    band_threads = machine.threads;
     job_.window = geometry.plane();
     const auto& [y, x, channels] = job_.window;
     const int64_t lanes = kernels_.lanes;
@@ -93,9 +94,10 @@ class IntegerDepthwiseWorkload final : public Workload {
   std::string kernel() const override { return "integer depthwise"; }
   bool reads(size_t input) const override { return input == 0; }
   std::unique_ptr<Task> plan(const Operation& operation) const override {
+    const Conv conv = main_operation(operation).op.as<IntegerConv>()->on_floats();
     return std::make_unique<IntegerDepthwiseTask>(
         machine_, job_,
-        Geometry(Window(conv_, shape_.size() - 2), operation.in[0].shape.extents(),
+        Geometry(Window(conv, shape_.size() - 2), operation.in[0].shape.extents(),
                  std::span(shape_.begin() + 2, shape_.end())));
   }
 
@@ -175,14 +177,18 @@ class IntegerDepthwiseWorkload final : public Workload {
 
 }  // namespace
 
+bool is_integer_depthwise(const Operation& operation) {
+  const auto* conv = operation.op.as<IntegerConv>();
+  const Shape& weights = operation.in[1].shape;
+  return conv != nullptr && weights.rank() <= 4 && weights[1] == 1 && weights[0] == conv->groups;
+}
+
 std::unique_ptr<Workload> integer_depthwise_workload(Machine& machine, const Operation& operation) {
   const Operation main = main_operation(operation);
   const EpilogueRecipe recipe = EpilogueRecipe::of(operation).value();
   const Offsets offsets = Offsets::of(machine.integers, main.in).value();
-  const Extents shape = main.in[1].shape.extents();
-  const bool suits = shape.size() <= 4 && shape[1] == 1 &&
-                     shape[0] == main.op.as<IntegerConv>()->groups &&
-                     (recipe.narrowing() || recipe.keeps_sums()) && !offsets.is_data_zero_late;
+  const bool suits = is_integer_depthwise(main) && (recipe.narrowing() || recipe.keeps_sums()) &&
+                     !offsets.is_data_zero_late;
   return suits ? std::make_unique<IntegerDepthwiseWorkload>(machine, operation, recipe, offsets)
                : nullptr;
 }

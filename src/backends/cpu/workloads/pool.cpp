@@ -15,6 +15,7 @@ class PoolTask final : public Task {
     const Geometry geometry(Window(pool), operation.in[0].shape.extents(), pool.kernel);
     job_ = {geometry.plane(), nullptr, nullptr, pool.pooling == Pooling::average,
             pool.count_padding};
+    band_threads = pool.ceil_mode ? 0 : machine.threads;
     const auto& [y, x, channels] = job_.window;
     const int64_t taps = std::min(y.kernel, y.input) * std::min(x.kernel, x.input);
     lines_ = share_out(machine, geometry.batch * y.output,

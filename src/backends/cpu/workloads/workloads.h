@@ -35,8 +35,10 @@ std::unique_ptr<Workload> softmax_workload(Machine& machine, const Operation& op
 std::unique_ptr<Workload> strided_workload(Machine& machine, const Operation& operation);
 
 /// For an operation that `has_integer_conv_kernel`.
+std::unique_ptr<Workload> integer_winograd_workload(Machine& machine, const Operation& operation);
 std::unique_ptr<Workload> integer_depthwise_workload(Machine& machine, const Operation& operation);
 
+bool is_integer_depthwise(const Operation& operation);
 bool has_byte_map_kernel(const Operation& operation);
 bool has_integer_conv_kernel(const Machine& machine, const Operation& operation);
 bool has_integer_matmul_kernel(const Machine& machine, const Operation& operation);

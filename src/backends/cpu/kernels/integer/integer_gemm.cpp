@@ -25,22 +25,6 @@ HWY_INLINE void add_outer_product(const int32_t* by_row, const int32_t* by_colum
   }
 }
 
-// `v` holds `parts` rows, of which the first `rows` exist.
-template <int parts, class Tag>
-HWY_INLINE void store_rows(Tag tag, hn::Vec<Tag> v, int rows, uint8_t* to, int64_t stride,
-                           int64_t width) {
-  if constexpr (parts == 1) {
-    store(tag, v, to, width);
-  } else {
-    constexpr int half = parts / 2;
-    const hn::Half<Tag> narrow;
-    store_rows<half>(narrow, hn::LowerHalf(narrow, v), rows, to, stride, width);
-    if (rows <= half) return;
-    store_rows<half>(narrow, hn::UpperHalf(narrow, v), rows - half, to + half * stride, stride,
-                     width);
-  }
-}
-
 template <int rows, int vectors>
 HWY_INLINE void store_bytes(const Narrower& narrow, const V (&scales)[vectors],
                             W (&sums)[rows][vectors], uint8_t* to, int64_t stride, int64_t width) {
@@ -78,11 +62,14 @@ HWY_INLINE void store_floats(const Pass& pass, int64_t row, const V (&scales)[ve
     const V bias = bias_at(epilogue.floats, pass.column + v * lanes, count(v));
     WHIMBREL_UNROLL
     for (int r = 0; r < rows; ++r) {
+      const V scale = epilogue.row_scales != nullptr
+                          ? scales[v] * splat(epilogue.row_scales[row + r])
+                          : scales[v];
       results[r][v] = is_raw ? hn::BitCast(floats, sums[r][v])
-                             : hn::MulAdd(hn::ConvertTo(floats, sums[r][v]), scales[v], bias);
+                             : hn::MulAdd(hn::ConvertTo(floats, sums[r][v]), scale, bias);
     }
   }
-  block.finish(results, epilogue.floats, static_cast<float*>(pass.gemm.c));
+  block.finish(results, {epilogue.floats, static_cast<float*>(pass.gemm.c)});
 }
 
 struct Arithmetic {

@@ -41,6 +41,7 @@ struct IntegerEpilogue {
   IntegerOutput output = IntegerOutput::sums;
   const float* scales = nullptr;  // one for each column, or else `scale`; below 1 for bytes
   float scale = 1;
+  const float* row_scales = nullptr;  // for floats only
   Narrowing narrowing{};
   Epilogue floats{};  // follows the scale
   decltype(Kernels::elementwise) elementwise = nullptr;
@@ -48,6 +49,23 @@ struct IntegerEpilogue {
 
 /// Offsets and lengths in A count bytes, and each run is of whole words.
 using IntegerGemm = Product<uint8_t, int32_t, void, IntegerEpilogue>;
+
+/// As `Winograd`, from bytes to bytes, over planes of pairs. The channels are even in number, and
+/// fill a vector of pairs at least. Sums without their bias must be smaller than `sum_limit`.
+struct IntegerWinograd {
+  static constexpr int64_t sum_limit = 1 << 25;
+
+  Window2D window;
+  int64_t output_channels;
+  const uint8_t* input;
+  uint8_t flip;  // to unsigned
+  int16_t zero_point;
+  uint8_t* output;
+  const int32_t* bias;  // fills whole vectors
+  const float* scales;  // as in IntegerEpilogue
+  float scale;
+  Narrowing narrowing;
+};
 
 /// A depthwise convolution. It interleaves lines of the input into planes of words, so
 /// that a dot product takes several rows of the kernel at once, and two output lines share them.
@@ -104,6 +122,12 @@ struct IntegerKernels {
   /// The sum of each column of a packed B, which is `words` deep.
   void (*sum_columns)(const int32_t* packed, int64_t words, int64_t columns, int32_t* sums);
   void (*gemm)(const IntegerGemm& gemm, Interval rows, Interval columns);
+
+  /// As in `Kernels`, on words of two numbers.
+  void (*winograd_weights)(const int32_t* taps, int64_t size, int32_t* points);
+  void (*winograd_input)(const IntegerWinograd& job, Interval tiles, Planes planes);
+  void (*winograd_output)(const IntegerWinograd& job, Interval tiles, Interval columns,
+                          Planes planes);
 
   /// `scratch` holds the planes, and then `lines_at_once` lines that are not compacted.
   void (*depthwise)(const IntegerDepthwise& job, Interval lines, int32_t* scratch);

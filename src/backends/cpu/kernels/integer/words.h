@@ -64,6 +64,22 @@ HWY_INLINE void store(Tag tag, hn::Vec<Tag> v, uint8_t* to, int64_t count) {
 #endif
 }
 
+/// `v` holds `parts` rows, of which the first `rows` exist.
+template <int parts, class Tag>
+HWY_INLINE void store_rows(Tag tag, hn::Vec<Tag> v, int rows, uint8_t* to, int64_t stride,
+                           int64_t width) {
+  if constexpr (parts == 1) {
+    store(tag, v, to, width);
+  } else {
+    constexpr int half = parts / 2;
+    const hn::Half<Tag> narrow;
+    store_rows<half>(narrow, hn::LowerHalf(narrow, v), rows, to, stride, width);
+    if (rows <= half) return;
+    store_rows<half>(narrow, hn::UpperHalf(narrow, v), rows - half, to + half * stride, stride,
+                     width);
+  }
+}
+
 /// Weights as `dot` wants them.
 HWY_INLINE W load_weights(const int32_t* from) {
 #if HWY_ARCH_X86 || defined(__ARM_FEATURE_DOTPROD)
@@ -200,6 +216,9 @@ void convert(const uint8_t* in, int64_t count, uint8_t flip, void* out);
 void pack(const uint8_t* b, int64_t depth, int64_t columns, uint8_t flip, int32_t* packed);
 void sum_columns(const int32_t* packed, int64_t depth, int64_t columns, int32_t* sums);
 void gemm(const IntegerGemm& gemm, Interval rows, Interval columns);
+void winograd_weights(const int32_t* taps, int64_t size, int32_t* points);
+void winograd_input(const IntegerWinograd& job, Interval tiles, Planes planes);
+void winograd_output(const IntegerWinograd& job, Interval tiles, Interval columns, Planes planes);
 void depthwise(const IntegerDepthwise& job, Interval lines, int32_t* scratch);
 void max_pool(const Window2D& window, uint8_t flip, const uint8_t* in, uint8_t* out,
               Interval lines);
