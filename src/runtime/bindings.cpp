@@ -77,7 +77,8 @@ void Context::Session::bind(const std::vector<Tensor>& inputs, const std::vector
     validate_count(outputs.size(), outputs_.size(), outputs_.size(), "outputs");
     for (size_t i = 0; i < outputs.size(); ++i) check_buffer((*ports_)[i], outputs[i]);
     for (size_t i = 0; i < inputs.size(); ++i) fed_[i].datum = inputs[i];
-    feed(fed_);
+    arrange(fed_);
+    feed();
     frame_.prepare(workspace_);
     for (size_t i = 0; i < inputs.size(); ++i) inputs_[i].buffer = inputs[i];
     for (size_t i = 0; i < outputs.size(); ++i) outputs_[i].buffer = outputs[i];

@@ -46,7 +46,13 @@ void BoundPlan::run(std::span<const Datum> values, Workspace& workspace) {
     tensors_[i] = view(operand, values[operand.slot].tensor());
   }
 
-  for (const PlannedStep& planned : plan_->steps) {
+  for (size_t position = 0; position < plan_->steps.size(); ++position) {
+    const PlannedStep& planned = plan_->steps[position];
+    if (planned.stretch && !workspace.observer.is_active()) {
+      planned.stretch->run(std::span(tensors_).subspan(planned.first_operand), workspace.threads());
+      position += planned.stretch->size() - 1;
+      continue;
+    }
     const size_t inputs = planned.step->inputs.size();
     const size_t outputs = planned.step->outputs.size();
     Tensor* first = &tensors_[planned.first_operand];

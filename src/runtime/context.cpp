@@ -12,6 +12,7 @@ Context::Session::Session(std::shared_ptr<const CompiledModel> model)
       ports_(std::make_shared<const std::vector<Port>>(model_->interface.outputs)),
       workspace_(model_->backends, model_->threads, model_->memory_rules),
       frame_(model_->program),
+      slicer_(*model_, frame_, workspace_),
       arranged_(model_->program.inputs.size()),
       results_(model_->program.outputs.size()),
       inputs_(model_->interface.input_bindings),
@@ -41,11 +42,14 @@ bool Context::Session::lies_in(const Tensor& tensor, size_t memory) const {
   return memory != host_memory && model_->backends[memory - 1]->owns(*tensor.buffer());
 }
 
-void Context::Session::feed(std::span<const NamedInput> inputs) {
+void Context::Session::arrange(std::span<const NamedInput> inputs) {
   const Interface& interface = model_->interface;
   std::ranges::fill(arranged_, nullptr);
   for (size_t i = 0; i < state_.size(); ++i) arranged_[interface.states[i].input] = &state_[i];
   interface.arrange(inputs, arranged_);
+}
+
+void Context::Session::feed() {
   for (size_t i = 0; i < arranged_.size(); ++i) {
     if (arranged_[i] == nullptr) continue;
     const Datum& given = *arranged_[i];
@@ -57,12 +61,14 @@ void Context::Session::feed(std::span<const NamedInput> inputs) {
 
 void Context::Session::run_once(std::span<const NamedInput> inputs,
                                 std::span<const Tensor> offers) {
-  feed(inputs);
+  arrange(inputs);
+  const FlushDenormals flush;
+  const ScopeExit pause([&] { model_->threads.pause(); });
+  if (slicer_.takes(arranged_)) return run_in_slices(offers);
+  feed();
   for (size_t i = 0; i < offers.size(); ++i) {
     if (offers[i]) frame_.offer(model_->interface.output_positions[i], offers[i]);
   }
-  const FlushDenormals flush;
-  const ScopeExit pause([&] { model_->threads.pause(); });
   try {
     frame_.run(workspace_, results_);
   } catch (...) {
@@ -70,6 +76,18 @@ void Context::Session::run_once(std::span<const NamedInput> inputs,
     throw;
   }
   workspace_.finish();
+}
+
+void Context::Session::run_in_slices(std::span<const Tensor> offers) {
+  for (size_t i = 0; i < offers.size(); ++i) {
+    if (offers[i]) results_[model_->interface.output_positions[i]] = offers[i];
+  }
+  try {
+    slicer_.run(arranged_, results_);
+  } catch (...) {
+    std::ranges::fill(results_, Datum());  // the next run must not take them for offers
+    throw;
+  }
 }
 
 void Context::Session::run_frame(std::span<const NamedInput> inputs,
@@ -127,6 +145,7 @@ void Context::Session::reset_state() {
 
 void Context::Session::free_memory() {
   frame_.trim();
+  slicer_.trim();
   workspace_.clear();
 }
 

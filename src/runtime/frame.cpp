@@ -9,22 +9,6 @@
 namespace whimbrel {
 namespace {
 
-// Dropping a copy of the pointer orders this thread after the one that last let go of the buffer,
-// which reading the count alone would not.
-bool is_unshared(const std::shared_ptr<Buffer>& buffer) {
-  return buffer.use_count() == 1 && std::shared_ptr(buffer) != nullptr;
-}
-
-std::shared_ptr<Buffer> recycle(std::array<std::shared_ptr<Buffer>, 2>& buffers, size_t memory,
-                                size_t bytes, Workspace& workspace) {
-  if (!is_unshared(buffers[0])) std::swap(buffers[0], buffers[1]);
-  std::shared_ptr<Buffer>& buffer = buffers[0];
-  if (!is_unshared(buffer) || buffer->size() < bytes || buffer->size() / 2 > bytes) {
-    workspace.renew(buffer, memory, bytes);
-  }
-  return buffer;
-}
-
 void unshare(Datum& datum) {
   if (datum.is_sequence()) {
     Sequence copies = datum.sequence();
@@ -110,8 +94,8 @@ void Frame::run_planned(const Segment& segment, SegmentState& state, Workspace& 
     Datum& value = values_[plan.exports[i].slot];
     if (value.is_tensor() && value.tensor().shape() == operand.shape) continue;  // it was offered
     value = Tensor(operand.dtype, operand.shape,
-                   recycle(state.buffers[i], operand.memory,
-                           byte_size(operand.dtype, operand.shape), workspace));
+                   workspace.recycle(state.buffers[i], operand.memory,
+                                     byte_size(operand.dtype, operand.shape)));
   }
   bound.run(values_, workspace);
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <memory>
 #include <span>
 #include <vector>
@@ -38,9 +37,8 @@ class Frame {
   static constexpr size_t bound_plans_per_segment = 8;
 
   struct SegmentState {
-    std::vector<BoundPlan> plans;  // the latest first
-    // Two for each export, because the last run's result may still be in use, as state is.
-    std::vector<std::array<std::shared_ptr<Buffer>, 2>> buffers;
+    std::vector<BoundPlan> plans;            // the latest first
+    std::vector<Workspace::Spares> buffers;  // by export
     std::vector<Frame> branches;
     std::vector<Datum> arguments;  // of a dynamic step
     std::vector<Datum> results;

@@ -61,6 +61,7 @@ class Planner {
       within([&] { return to_string(step); }, [&] { add_step(step); });
     }
     for (const SlotId slot : segment.exports) add_export(slot);
+    for (size_t position = 0; position < plan_.steps.size();) position += add_stretch(position);
     for (size_t position = 0; position < plan_.steps.size(); ++position) lay_out(position);
     for (Export& exported : plan_.exports) exported.operand = add_operand(entry(exported.slot));
     for (const ArenaLayout& arena : arenas_) plan_.arena_bytes.push_back(arena.size());
@@ -120,12 +121,17 @@ class Planner {
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i].constant = results[i];
   }
 
-  void add_step(const Step& step) {
+  std::vector<const Descriptor*> inputs_of(const Step& step) {
     std::vector<const Descriptor*> inputs;
     inputs.reserve(step.inputs.size());
     for (const SlotId slot : step.inputs) {
       inputs.push_back(slot == no_slot ? nullptr : &entry(slot).descriptor);
     }
+    return inputs;
+  }
+
+  void add_step(const Step& step) {
+    const std::vector<const Descriptor*> inputs = inputs_of(step);
     std::vector<Descriptor> outputs = step.op.infer(Inputs(inputs));
     const auto is_known = [&] {
       return step.memory == host_memory &&
@@ -194,6 +200,54 @@ class Planner {
     plan_.exports.push_back({.slot = slot, .is_copied = is_copied});
   }
 
+  // Whether all that reads the output of the step before is this step's first input.
+  bool is_fed_privately(size_t position) {
+    const std::vector<SlotId>& inputs = plan_.steps[position].step->inputs;
+    const Entry& fed = entry(plan_.steps[position - 1].step->outputs[0]);
+    const auto reads_it = [&](SlotId slot) {
+      return slot != no_slot && &entry(slot).owner() == &fed;
+    };
+    return &entry(inputs[0]) == &fed && fed.operand.place == Place::arena &&
+           fed.last_read == position && std::ranges::count_if(inputs, reads_it) == 1;
+  }
+
+  std::optional<Layer> layer_at(size_t position) {
+    const PlannedStep& planned = plan_.steps[position];
+    if (!planned.task || planned.task->band_threads == 0) return std::nullopt;
+    return Layer::of(*planned.step, *planned.task, inputs_of(*planned.step),
+                     entry(planned.step->outputs[0]).descriptor.type);
+  }
+
+  // Returns how many steps it has dealt with.
+  size_t add_stretch(size_t first) {
+    std::vector<Layer> layers;
+    for (size_t position = first;
+         position < std::min(plan_.steps.size(), first + Stretch::most_layers); ++position) {
+      std::optional<Layer> layer = layer_at(position);
+      if (!layer || (position > first && !is_fed_privately(position))) break;
+      layers.push_back(std::move(*layer));
+      if (!layers.back().is_large()) break;
+    }
+    const std::unique_ptr<Stretch>& stretch = plan_.steps[first].stretch = Stretch::of(layers);
+    if (!stretch) return 1;
+
+    // The layers take turns, so what any of them reads from outside must last until the end.
+    const size_t last = first + stretch->size() - 1;
+    for (size_t position = first; position <= last; ++position) {
+      const std::vector<SlotId>& inputs = plan_.steps[position].step->inputs;
+      for (const SlotId slot : std::span(inputs).subspan(position == first ? 0 : 1)) {
+        if (slot == no_slot) continue;
+        Entry& owner = entry(slot).owner();
+        if (owner.last_read <= last) held_to_end_[last].push_back(&owner);
+        owner.last_read = std::max(owner.last_read, last);
+      }
+    }
+    Task& task = *plan_.steps[last].task;
+    task.overwritable = {};
+    task.scratch_bytes = std::max(task.scratch_bytes, stretch->scratch_bytes());
+    return stretch->size();
+  }
+
   ArenaLayout& arena(size_t memory) {
     arenas_.resize(std::max(arenas_.size(), memory + 1));
     return arenas_[memory];
@@ -243,16 +297,21 @@ class Planner {
           continue;
         }
         add_operand(entry(slot));
-        Entry& owner = entry(slot).owner();
-        if (owner.last_read <= position && std::exchange(owner.is_live, false)) {
-          arena(owner.operand.memory).give_back(owner.operand.offset, owner.bytes());
-        }
+        release(entry(slot).owner(), position);
       }
+    }
+    if (const auto held = held_to_end_.find(position); held != held_to_end_.end()) {
+      for (Entry* owner : held->second) release(*owner, position);
     }
     plan_.operands.push_back({.place = Place::arena,
                               .shape = {static_cast<int64_t>(scratch_bytes)},
                               .memory = step.memory,
                               .offset = scratch_offset});
+  }
+
+  void release(Entry& owner, size_t position) {
+    if (owner.last_read <= position && std::exchange(owner.is_live, false))
+      arena(owner.operand.memory).give_back(owner.operand.offset, owner.bytes());
   }
 
   size_t add_operand(Entry& of) {
@@ -266,6 +325,7 @@ class Planner {
   const Program& program_;
   Plan plan_;
   std::unordered_map<SlotId, Entry> entries_;
+  std::unordered_map<size_t, std::vector<Entry*>> held_to_end_;  // by the last step of a stretch
   std::vector<ArenaLayout> arenas_;
 };
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backends/backend.h"
+#include "runtime/stretch.h"
 
 namespace whimbrel {
 
@@ -44,6 +45,8 @@ struct PlannedStep {
   const Step* step = nullptr;
   std::unique_ptr<Task> task;  // none if its parts are views of its whole
   size_t first_operand = 0;    // its inputs, then its outputs, then its scratch memory
+  /// Does the work of this step and the next few, unless they are watched.
+  std::unique_ptr<Stretch> stretch{};
 };
 
 struct Export {

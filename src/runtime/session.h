@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/scope_exit.h"
+#include "runtime/batch_slicer.h"
 #include "runtime/compiled_model.h"
 #include "runtime/frame.h"
 
@@ -18,7 +19,7 @@ class Context::Session {
 
   Outputs run(std::span<const NamedInput> inputs, std::vector<Timing>* timings);
   void set_debug_callback(DebugCallback callback, std::optional<uint64_t> workload);
-  size_t working_bytes() const { return workspace_.bytes(); }
+  size_t working_bytes() const { return workspace_.bytes() + slicer_.working_bytes(); }
 
   Binding& input(std::string_view name);
   Binding& output(std::string_view name);
@@ -45,9 +46,11 @@ class Context::Session {
   }
 
   bool lies_in(const Tensor& tensor, size_t memory) const;
-  void feed(std::span<const NamedInput> inputs);
+  void arrange(std::span<const NamedInput> inputs);
+  void feed();
   void run_frame(std::span<const NamedInput> inputs, std::span<const Tensor> offers = {});
   void run_once(std::span<const NamedInput> inputs, std::span<const Tensor> offers);
+  void run_in_slices(std::span<const Tensor> offers);
   void commit_state();
   void free_memory();
 
@@ -60,6 +63,7 @@ class Context::Session {
   std::shared_ptr<const std::vector<Port>> ports_;  // a copy: outputs must not keep the model alive
   Workspace workspace_;
   Frame frame_;
+  BatchSlicer slicer_;
   std::vector<Datum> state_;
   std::vector<const Datum*> arranged_;
   std::vector<Datum> results_;

@@ -36,6 +36,21 @@ void Workspace::renew(std::shared_ptr<Buffer>& buffer, size_t memory, size_t byt
   held_ += buffer->size();
 }
 
+// Dropping a copy of the pointer orders this thread after the one that last let go of the buffer,
+// which reading the count alone would not.
+bool is_unshared(const std::shared_ptr<Buffer>& buffer) {
+  return buffer.use_count() == 1 && std::shared_ptr(buffer) != nullptr;
+}
+
+std::shared_ptr<Buffer> Workspace::recycle(Spares& buffers, size_t memory, size_t bytes) {
+  if (!is_unshared(buffers[0])) std::swap(buffers[0], buffers[1]);
+  std::shared_ptr<Buffer>& buffer = buffers[0];
+  if (!is_unshared(buffer) || buffer->size() < bytes || buffer->size() / 2 > bytes) {
+    renew(buffer, memory, bytes);
+  }
+  return buffer;
+}
+
 size_t Workspace::bytes() const {
   size_t total = 0;
   for (const auto& arena : arenas_) total += arena ? arena->size() : 0;

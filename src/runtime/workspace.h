@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -18,6 +19,8 @@ struct MemoryRules {
   size_t limit = 0;
 };
 
+bool is_unshared(const std::shared_ptr<Buffer>& buffer);
+
 /// What all the plans of one context share: an arena in each memory, and a queue on each device.
 /// Nothing lives in an arena between segments, so they all start at its beginning, those of
 /// subgraphs too.
@@ -32,6 +35,11 @@ class Workspace {
 
   /// Lets go of a buffer that the context holds, if any, and puts a new one in its place.
   void renew(std::shared_ptr<Buffer>& buffer, size_t memory, size_t bytes);
+
+  /// Two, because the last run's result may still be in use, as state is.
+  using Spares = std::array<std::shared_ptr<Buffer>, 2>;
+  /// One of them that nothing else holds, renewed if its size is far off.
+  std::shared_ptr<Buffer> recycle(Spares& buffers, size_t memory, size_t bytes);
 
   /// Grows the arenas to at least these sizes.
   void reserve(std::span<const size_t> bytes);

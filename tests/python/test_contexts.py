@@ -150,6 +150,41 @@ def test_items_of_one_shape_share_a_run():
     assert model.run_batch([]) == []
 
 
+def wide_layers(add, x):
+    return add(ops.Softmax(), add(ops.Tanh, add(ops.Softmax(axis=1), x)))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("rows", [2, 7, 12])
+def test_a_large_batch_runs_in_slices_and_in_less_memory(rows, threads):
+    model = model_of(wide_layers, ("n", 600, "width"), threads=threads)
+    x = noise(rows, 600, 500)
+    whole, sliced = model.context(), model.context()
+    whole.set_debug_callback(lambda *_: None)
+    expected = whole.run({"x": x})["y"]
+    first = sliced.run({"x": x})["y"]
+    sliced.run({"x": -x})
+    np.testing.assert_allclose(first, expected, rtol=1e-5, strict=True)
+    assert rows < 7 or sliced.working_bytes < whole.working_bytes
+    sliced.trim()
+    assert sliced.working_bytes == 0
+    np.testing.assert_array_equal(sliced.run({"x": x})["y"], first)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_failure_in_one_slice_fails_the_run(threads):
+    graph = wb.Graph()
+    ids = graph.add_input("ids", wb.Type("i64", ("n", 1000)))
+    graph.add_output("y", graph.add(ops.Gather(), graph.add_constant(noise(5, 400)), ids))
+    context = wb.compile(graph, threads=threads).context()
+    good = np.ones((8, 1000), np.int64)
+    bad = good.copy()
+    bad[6, 0] = 99
+    with pytest.raises(wb.Error, match="99"):
+        context.run({"ids": bad})
+    assert (context.run({"ids": good})["y"] == noise(5, 400)[1]).all()
+
+
 def test_a_fixed_batch_is_looped_over():
     name = wb.load(DEMO / "shapes.onnx").inputs[0].name
     graph = wb.read(DEMO / "shapes.onnx")
