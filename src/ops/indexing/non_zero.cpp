@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "core/strides.h"
 #include "whimbrel/ops/indexing.h"
@@ -16,13 +17,23 @@ std::vector<Datum> NonZero::compute(std::span<const Datum> in) {
   const std::span is_set = mask.values<bool>();
   const int64_t count = std::ranges::count(is_set, true);
   Tensor result(DType::i64, {static_cast<int64_t>(mask.rank()), count});
+  if (result.size() == 0) return {result};
   auto* coordinates = result.data<int64_t>();
-  int64_t column = 0;
-  for_each_index(mask.shape(), [&](const Extents& index, int64_t position) {
-    if (!is_set[position]) return;
-    for (size_t axis = 0; axis < index.size(); ++axis)
-      coordinates[axis * count + column] = index[axis];
-    ++column;
+  Extents rows = mask.shape();
+  const int64_t length = std::exchange(rows[rows.size() - 1], 1);
+  int64_t* const columns = coordinates + (mask.rank() - 1) * count;
+  int64_t found = 0;
+  for_each_index(rows, [&](const Extents& row, int64_t number) {
+    // Each place is written, and kept if it is set. A branch on that would be guessed wrong.
+    const bool* line = is_set.data() + number * length;
+    int64_t next = found;
+    for (int64_t i = 0, end = length, all = count; i < end && next < all; ++i) {
+      columns[next] = i;
+      next += line[i] ? 1 : 0;
+    }
+    for (size_t axis = 0; axis + 1 < row.size(); ++axis)
+      std::fill_n(coordinates + axis * count + found, next - found, row[axis]);
+    found = next;
   });
   return {result};
 }

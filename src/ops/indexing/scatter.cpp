@@ -6,7 +6,7 @@
 #include "core/strides.h"
 #include "ops/checks.h"
 #include "ops/math/accumulator.h"
-#include "ops/shape/indices.h"
+#include "ops/shape/indexed_places.h"
 #include "whimbrel/ops/indexing.h"
 #include "whimbrel/ops/shape.h"
 
@@ -26,39 +26,36 @@ T updated(Update update, T old, T given) {
   }
 }
 
-// Starts the output as the data, and applies the updates to it, one block after another.
-class Updater {
- public:
-  Updater(Update update, InTensors in, int64_t block_size, Tensor& out)
-      : update_(update),
-        dtype_(out.dtype()),
-        bytes_(block_size * size_of(dtype_)),
-        from_(in[2].bytes().data()),
-        to_(out.bytes().data()) {
-    std::memcpy(to_, in[0].bytes().data(), out.byte_size());
+// Starts the output as the data, and calls `body(apply)`, where `apply(number, place)` applies one
+// block of the updates to one of the output.
+template <class Body>
+void update_blocks(Update update, InTensors in, int64_t block_size, Tensor& out, const Body& body) {
+  const std::byte* from = in[2].bytes().data();
+  std::byte* to = out.bytes().data();
+  std::memcpy(to, in[0].bytes().data(), out.byte_size());
+  if (update == Update::replace) {
+    return with_block_size(block_size * size_of(out.dtype()), [&](auto bytes) {
+      body([=](int64_t number, int64_t place) {
+        std::memcpy(to + place * bytes, from + number * bytes, bytes);
+      });
+    });
   }
-
-  void apply_next(int64_t block) {
-    std::byte* target = to_ + block * bytes_;
-    if (update_ == Update::replace) {
-      std::memcpy(target, from_, bytes_);
-    } else {
-      visit_number(dtype_, [&]<class T>(T) {
-        T* y = reinterpret_cast<T*>(target);
-        const T* x = reinterpret_cast<const T*>(from_);
-        for (size_t i = 0; i < bytes_ / sizeof(T); ++i) y[i] = updated(update_, y[i], x[i]);
+  visit_number(out.dtype(), [&]<class T>(T) {
+    const T* x = in[2].data<T>();
+    T* y = out.data<T>();
+    if (block_size == 1 && update == Update::add) {
+      return body([=](int64_t number, int64_t place) {
+        y[place] = updated(Update::add, y[place], x[number]);
       });
     }
-    from_ += bytes_;
-  }
-
- private:
-  Update update_;
-  DType dtype_;
-  size_t bytes_;
-  const std::byte* from_;
-  std::byte* to_;
-};
+    body([=](int64_t number, int64_t place) {
+      for (int64_t i = 0; i < block_size; ++i) {
+        T& target = y[place * block_size + i];
+        target = updated(update, target, x[number * block_size + i]);
+      }
+    });
+  });
+}
 
 // The updates must be like what the same indices would gather.
 Type scattered(const Inputs& in, const Type& gathered) {
@@ -76,12 +73,8 @@ Type ScatterElements::infer(const Inputs& in) const {
 
 void ScatterElements::evaluate(InTensors in, OutTensors out) const {
   const size_t along = resolve_axis(axis, in[0].rank());
-  const Extents strides = strides_of(in[0].shape());
-  const auto* indices = in[1].data<int64_t>();
-  Updater updater(update, in, 1, out[0]);
-  for_each_index(in[1].shape(), [&](const Extents& index, int64_t position) {
-    const int64_t chosen = resolve_index(indices[position], in[0].shape()[along]);
-    updater.apply_next(offset_of(index, strides) + (chosen - index[along]) * strides[along]);
+  update_blocks(update, in, 1, out[0], [&](auto apply) {
+    for_each_chosen_element<int64_t>(in[0].shape(), in[1], along, apply);
   });
 }
 
@@ -90,15 +83,8 @@ Type ScatterND::infer(const Inputs& in) { return scattered(in, GatherND{}.infer(
 void ScatterND::evaluate(InTensors in, OutTensors out) const {
   const Extents& shape = in[0].shape();
   const auto depth = static_cast<size_t>(in[1].shape().back());
-  const auto* coordinate = in[1].data<int64_t>();
-  Updater updater(update, in, shape.product(depth), out[0]);
-  for (int64_t left = in[1].shape().product(0, in[1].rank() - 1); left > 0; --left) {
-    int64_t block = 0;
-    for (size_t axis = 0; axis < depth; ++axis) {
-      block = block * shape[axis] + resolve_index(*coordinate++, shape[axis]);
-    }
-    updater.apply_next(block);
-  }
+  update_blocks(update, in, shape.product(depth), out[0],
+                [&](auto apply) { for_each_chosen_block<int64_t>(shape, in[1], 0, apply); });
 }
 
 }  // namespace whimbrel

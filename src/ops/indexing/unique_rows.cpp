@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <functional>
-#include <numeric>
 
 #include "core/dispatch.h"
 #include "ops/indexing/order.h"
@@ -9,11 +7,36 @@
 namespace whimbrel {
 namespace {
 
+// The rows in order, and where each run of equal ones starts and the last one ends.
+struct SortedRows {
+  std::vector<int64_t> rows;
+  std::vector<int64_t> starts;
+};
+
 template <class T>
-bool row_precedes(const Tensor& matrix, int64_t a, int64_t b) {
+SortedRows sort_rows(const Tensor& matrix) {
+  // A row of one element travels with its index, and is never looked up.
+  struct Row {
+    T only;
+    int64_t index;
+  };
   const int64_t width = matrix.shape()[1];
-  const auto row = [&](int64_t index) { return matrix.values<T>().subspan(index * width, width); };
-  return std::ranges::lexicographical_compare(row(a), row(b), precedes<T>);
+  const T* data = matrix.data<T>();
+  const auto is_before = [&](const Row& a, const Row& b) {
+    if (width == 1) return precedes(a.only, b.only);
+    const auto whole = [&](const Row& row) { return std::span(data + row.index * width, width); };
+    return std::ranges::lexicographical_compare(whole(a), whole(b), precedes<T>);
+  };
+  std::vector<Row> rows(matrix.shape()[0]);
+  for (int64_t i = 0; i < std::ssize(rows); ++i) rows[i] = {width == 1 ? data[i] : T{}, i};
+  std::ranges::stable_sort(rows, is_before);
+  SortedRows sorted;
+  for (int64_t i = 0; i < std::ssize(rows); ++i) {
+    if (i == 0 || is_before(rows[i - 1], rows[i])) sorted.starts.push_back(i);
+    sorted.rows.push_back(rows[i].index);
+  }
+  sorted.starts.push_back(std::ssize(rows));
+  return sorted;
 }
 
 void check_matrix(const Type& type) {
@@ -34,18 +57,11 @@ std::vector<Type> UniqueRows::infer(const Inputs& in) {
 std::vector<Datum> UniqueRows::compute(std::span<const Datum> in) const {
   const Tensor& matrix = in[0].tensor();
   check_matrix(Type::of(matrix));
-  const auto order = visit_number(matrix.dtype(), []<class T>(T) { return &row_precedes<T>; });
-  const auto is_before = std::bind_front(order, std::cref(matrix));
-  std::vector<int64_t> rows(matrix.shape()[0]);
-  std::iota(rows.begin(), rows.end(), 0);
-  std::ranges::stable_sort(rows, is_before);
-
+  const auto [rows, starts] =
+      visit_number(matrix.dtype(), [&]<class T>(T) { return sort_rows<T>(matrix); });
   std::vector<std::span<const int64_t>> groups;
-  for (auto first = rows.begin(); first != rows.end();) {
-    const auto last = std::find_if(first, rows.end(), std::bind_front(is_before, *first));
-    groups.emplace_back(first, last);
-    first = last;
-  }
+  for (size_t i = 1; i < starts.size(); ++i)
+    groups.emplace_back(rows.begin() + starts[i - 1], rows.begin() + starts[i]);
   if (!sorted) std::ranges::sort(groups, {}, [](auto group) { return group[0]; });
 
   std::vector<int64_t> firsts;

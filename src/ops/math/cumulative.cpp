@@ -1,3 +1,4 @@
+#include <array>
 #include <functional>
 
 #include "core/dispatch.h"
@@ -20,17 +21,29 @@ void accumulate(const Cumulative& op, InTensors in, Tensor& out, Accumulator<T> 
   const size_t axis = resolve_axis(in[1].integer_at(0), out.rank());
   const int64_t extent = out.shape()[axis];
   const int64_t inner = out.shape().product(axis + 1);
-  const T* x = in[0].data<T>();
-  T* y = out.data<T>();
-  for (int64_t line = 0, lines = out.size() / extent; line < lines; ++line) {
-    const int64_t first = line / inner * extent * inner + line % inner;
-    Accumulator<T> total = start;
-    for (int64_t i = 0; i < extent; ++i) {
-      const int64_t at = first + (op.reverse ? extent - 1 - i : i) * inner;
-      const Accumulator<T> next = combine(total, widen(x[at]));
-      y[at] = static_cast<T>(op.exclusive ? total : next);
-      total = next;
+  const int64_t step = op.reverse ? -inner : inner;
+  const bool exclusive = op.exclusive;
+  // Neighbouring lines go together, since they share the cache's lines.
+  const auto run = [&](int64_t at, auto lines) {
+    const T* x = in[0].data<T>();
+    T* y = out.data<T>();
+    std::array<Accumulator<T>, lines> totals;
+    totals.fill(start);
+    for (int64_t i = 0; i < extent; ++i, at += step) {
+      const auto write = [&] {
+        for (int j = 0; j < lines; ++j) y[at + j] = static_cast<T>(totals[j]);
+      };
+      if (exclusive) write();
+      for (int j = 0; j < lines; ++j) totals[j] = combine(totals[j], widen(x[at + j]));
+      if (!exclusive) write();
     }
+  };
+  for (int64_t block = 0, size = out.size(); block < size; block += extent * inner) {
+    const int64_t first = block + (op.reverse ? (extent - 1) * inner : 0);
+    int64_t line = 0;
+    for (; line + 128 <= inner; line += 128) run(first + line, std::integral_constant<int, 128>());
+    for (; line + 8 <= inner; line += 8) run(first + line, std::integral_constant<int, 8>());
+    for (; line < inner; ++line) run(first + line, std::integral_constant<int, 1>());
   }
 }
 

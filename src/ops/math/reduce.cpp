@@ -10,18 +10,27 @@ namespace whimbrel {
 namespace {
 
 AxisSet reduced_axes(const Reduce& op, size_t rank) {
-  return op.axes.empty() ? AxisSet().set() : resolve_axes(op.axes, rank);
+  return op.axes.empty() ? AxisSet().set() >> (max_rank - rank) : resolve_axes(op.axes, rank);
 }
 
-// The elements that make one output.
-struct Block {
+struct Axes {
   Extents shape;
   Extents strides;
+};
+
+// The elements that make one output: a line at each index of the other axes.
+struct Block : Axes {
+  int64_t length = 1;
+  int64_t step = 0;
 
   template <class Total, class T, class Combine>
   Total fold(const T* first, Total total, Combine combine) const {
     for_each_index(shape, [&](const Extents& index, int64_t /*position*/) {
-      total = combine(total, static_cast<Total>(first[offset_of(index, strides)]));
+      const T* line = first + offset_of(index, strides);
+      Total running = total;
+      for (int64_t i = 0; i < length; ++i)
+        running = combine(running, static_cast<Total>(line[i * step]));
+      total = running;
     });
     return total;
   }
@@ -46,7 +55,8 @@ T reduce(Reduction reduction, const Block& block, const T* first) {
     return static_cast<T>(block.fold(first, Accumulator<T>{1}, std::multiplies()));
   }
   const Accumulator<T> sum = block.fold(first, Accumulator<T>{0}, std::plus());
-  return reduction == Reduction::sum ? static_cast<T>(sum) : mean<T>(sum, block.shape.product());
+  return reduction == Reduction::sum ? static_cast<T>(sum)
+                                     : mean<T>(sum, block.shape.product() * block.length);
 }
 
 }  // namespace
@@ -67,9 +77,14 @@ void Reduce::evaluate(InTensors in, OutTensors out) const {
   const AxisSet reduced = reduced_axes(*this, in[0].rank());
   const Extents strides = strides_of(in[0].shape());
   Block block;
-  Block kept;
+  Axes kept;
   for (size_t axis = 0; axis < in[0].rank(); ++axis) {
-    Block& side = reduced[axis] ? block : kept;
+    if (reduced[axis] && (reduced >> (axis + 1)).none()) {
+      block.length = in[0].shape()[axis];
+      block.step = strides[axis];
+      continue;
+    }
+    Axes& side = reduced[axis] ? block : kept;
     side.shape.push_back(in[0].shape()[axis]);
     side.strides.push_back(strides[axis]);
   }

@@ -6,30 +6,26 @@
 #include "core/dispatch.h"
 #include "core/strides.h"
 #include "ops/checks.h"
-#include "ops/shape/indices.h"
+#include "ops/shape/indexed_places.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel {
 namespace {
 
-// Fills the output with blocks of the data, each made of its axes from `first_axis` on.
-class BlockWriter {
- public:
-  BlockWriter(const Tensor& data, size_t first_axis, Tensor& out)
-      : bytes_(data.shape().product(first_axis) * size_of(data.dtype())),
-        from_(data.bytes().data()),
-        to_(out.bytes().data()) {}
-
-  void append(int64_t block) {
-    std::memcpy(to_, from_ + block * bytes_, bytes_);
-    to_ += bytes_;
-  }
-
- private:
-  size_t bytes_;
-  const std::byte* from_;
-  std::byte* to_;
-};
+// Calls `body(Index{}, copy)`, where `copy(number, place)` makes a block of the output from one of
+// the data. A block has the axes from `first_axis` on.
+template <class Body>
+void copy_blocks(InTensors in, size_t first_axis, Tensor& out, const Body& body) {
+  const std::byte* from = in[0].bytes().data();
+  std::byte* to = out.bytes().data();
+  with_block_size(in[0].shape().product(first_axis) * size_of(out.dtype()), [&](auto bytes) {
+    visit_integer(in[1].dtype(), [&](auto index) {
+      body(index, [=](int64_t number, int64_t place) {
+        std::memcpy(to + number * bytes, from + place * bytes, bytes);
+      });
+    });
+  });
+}
 
 }  // namespace
 
@@ -44,12 +40,11 @@ Type Gather::infer(const Inputs& in) const {
 void Gather::evaluate(InTensors in, OutTensors out) const {
   const size_t along = resolve_axis(axis, in[0].rank());
   const int64_t extent = in[0].shape()[along];
-  BlockWriter writer(in[0], along + 1, out[0]);
-  visit_integer(in[1].dtype(), [&]<class Index>(Index) {
-    const std::span<const Index> indices = in[1].values<Index>();
+  copy_blocks(in, along + 1, out[0], [&]<class Index>(Index, auto copy) {
+    int64_t number = 0;
     for (int64_t outer = 0, count = in[0].shape().product(0, along); outer < count; ++outer) {
-      for (const Index index : indices)
-        writer.append(outer * extent + resolve_index(index, extent));
+      for (const Index index : in[1].values<Index>())
+        copy(number++, outer * extent + resolve_index(index, extent));
     }
   });
 }
@@ -69,14 +64,8 @@ Type GatherElements::infer(const Inputs& in) const {
 
 void GatherElements::evaluate(InTensors in, OutTensors out) const {
   const size_t along = resolve_axis(axis, in[0].rank());
-  const Extents strides = strides_of(in[0].shape());
-  BlockWriter writer(in[0], in[0].rank(), out[0]);
-  visit_integer(in[1].dtype(), [&]<class Index>(Index) {
-    const Index* indices = in[1].data<Index>();
-    for_each_index(in[1].shape(), [&](const Extents& index, int64_t position) {
-      const int64_t chosen = resolve_index(indices[position], in[0].shape()[along]);
-      writer.append(offset_of(index, strides) + (chosen - index[along]) * strides[along]);
-    });
+  copy_blocks(in, in[0].rank(), out[0], [&]<class Index>(Index, auto copy) {
+    for_each_chosen_element<Index>(in[0].shape(), in[1], along, copy);
   });
 }
 
@@ -101,20 +90,8 @@ Type GatherND::infer(const Inputs& in) const {
 }
 
 void GatherND::evaluate(InTensors in, OutTensors out) const {
-  const Extents& data = in[0].shape();
-  const size_t first_whole_axis = batch_dims + in[1].shape().back();
-  const int64_t per_batch = in[1].shape().product(batch_dims, in[1].rank() - 1);
-  const int64_t count = data.product(0, batch_dims) * per_batch;
-  BlockWriter writer(in[0], first_whole_axis, out[0]);
-  visit_integer(in[1].dtype(), [&]<class Index>(Index) {
-    const Index* coordinate = in[1].data<Index>();
-    for (int64_t i = 0; i < count; ++i) {
-      int64_t block = i / per_batch;
-      for (size_t axis = batch_dims; axis < first_whole_axis; ++axis) {
-        block = block * data[axis] + resolve_index(*coordinate++, data[axis]);
-      }
-      writer.append(block);
-    }
+  copy_blocks(in, batch_dims + in[1].shape().back(), out[0], [&]<class Index>(Index, auto copy) {
+    for_each_chosen_block<Index>(in[0].shape(), in[1], batch_dims, copy);
   });
 }
 

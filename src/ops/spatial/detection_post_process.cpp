@@ -95,7 +95,7 @@ class Detector {
       const float score = real(score_of(box));
       if (score >= static_cast<float>(op_.score_threshold)) candidates.push_back({score, box});
     }
-    return suppress(std::move(candidates), most, static_cast<float>(op_.overlap_threshold),
+    return suppress(candidates, most, static_cast<float>(op_.overlap_threshold),
                     [&](int64_t box) { return Box(corners_of(box).data(), false); });
   }
 

@@ -10,10 +10,12 @@ namespace whimbrel {
 namespace {
 
 std::vector<Candidate> candidates_of(std::span<const float> scores, std::optional<float> bar) {
-  std::vector<Candidate> candidates;
-  for (int64_t box = 0; box < std::ssize(scores); ++box) {
-    if (bar ? scores[box] > *bar : !std::isnan(scores[box]))
-      candidates.push_back({scores[box], box});
+  const auto passes = [bar](float score) { return bar ? score > *bar : !std::isnan(score); };
+  // Each is written, and kept if it passes. A branch on that would be guessed wrong.
+  std::vector<Candidate> candidates(std::ranges::count_if(scores, passes));
+  for (int64_t box = 0, kept = 0; kept < std::ssize(candidates); ++box) {
+    candidates[kept] = {scores[box], box};
+    kept += passes(scores[box]) ? 1 : 0;
   }
   return candidates;
 }
