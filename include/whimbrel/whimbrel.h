@@ -23,6 +23,7 @@
 #include "whimbrel/operators.h"
 #include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/audio.h"
+#include "whimbrel/ops/block_matmul.h"
 #include "whimbrel/ops/boxes.h"
 #include "whimbrel/ops/chaining.h"
 #include "whimbrel/ops/control.h"

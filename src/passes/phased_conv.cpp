@@ -1,6 +1,7 @@
 // With a stride of s, the outputs of a transposed convolution fall into s phases on each axis, and
 // each phase is a plain convolution of the input with every s-th tap. One Conv computes all the
-// phases as channels; they are then interleaved, and what is too much is cropped.
+// phases as channels, or each has its own; they are then interleaved, and what is too much is
+// cropped.
 
 #include "passes/phased_conv.h"
 
@@ -29,13 +30,13 @@ struct Phases {
   Extents taps{};  // of each phase
   List pads;       // of the Conv
   List crops;      // as the amounts of a Pad, channels last
+  double growth = 1;
 };
 
 std::optional<Phases> phases_of(const ConvTranspose& op, const Shape& input,
                                 const Extents& weights) {
   const size_t count = weights.size() - 2;
   Phases phases{.pads = List(2 * count), .crops = List(2 * weights.size())};
-  double growth = 1;
   for (size_t axis = 0; axis < count; ++axis) {
     const int64_t kernel = weights[axis + 2];
     const SpreadAxis along(op, axis, input[first_spatial_axis(op.layout) + axis], kernel);
@@ -53,9 +54,9 @@ std::optional<Phases> phases_of(const ConvTranspose& op, const Shape& input,
     phases.pads[count + axis] = ceil_div(tail, step) - 1;
     phases.crops[1 + axis] = skipped * step - along.crop_begin.value();
     phases.crops[weights.size() + 1 + axis] = tail - round_up(tail, step);
-    growth *= static_cast<double>(taps * step) / static_cast<double>(kernel);
+    phases.growth *= static_cast<double>(taps * step) / static_cast<double>(kernel);
   }
-  return growth <= max_growth ? std::optional(phases) : std::nullopt;
+  return phases.growth <= max_growth ? std::optional(phases) : std::nullopt;
 }
 
 // The Conv's filters are ordered by group, then phase, then the group's output channel.
@@ -122,6 +123,46 @@ Value interleave(Builder& builder, Value x, int64_t groups, int64_t width, const
   return builder.add(Reshape{.allow_zero = true}, {x, shape});
 }
 
+// Apart, the phases skip the zeros that fill them out, and those of a depthwise layer are
+// depthwise.
+bool are_better_apart(const Phases& phases, int64_t groups, const Extents& weights) {
+  const int64_t count = phases.strides.product();
+  return count > 1 && count <= 16 &&
+         (groups > 1 || (phases.growth > 1.3 && weights[0] >= 32 && weights[1] >= 16));
+}
+
+// The same as `conv` with these constants, but with its channels ordered by phase first.
+Value convolve_apart(Builder& builder, const Conv& conv, Value x,
+                     const std::vector<Tensor>& constants, const Phases& phases,
+                     const Extents& original) {
+  std::vector<Value> parts;
+  for_each_index(phases.strides, [&](const Extents& phase, int64_t number) {
+    List filters(conv.groups * original[1]);
+    for (int64_t i = 0; i < std::ssize(filters); ++i)
+      filters[i] =
+          (i / original[1] * phases.strides.product() + number) * original[1] + i % original[1];
+    Conv own = conv;
+    List firsts(original.size(), 0);
+    for (size_t axis = 0; axis < phase.size(); ++axis) {
+      const int64_t furthest = (phases.taps[axis] - 1) * phases.strides[axis] + phase[axis];
+      if (furthest <= (original[axis + 2] - 1) * phases.dilations[axis] || own.pads[axis] == 0)
+        continue;
+      firsts[axis + 2] = 1;
+      --own.pads[axis];
+    }
+    std::vector inputs{x};
+    for (const Tensor& all : constants) {
+      Tensor chosen = evaluate(Gather{}, {all, Tensor::of(filters)})[0];
+      if (chosen.rank() > 1)
+        chosen = evaluate(
+            Slice{}, {chosen, Tensor::of(firsts), Tensor::of(List(firsts.size(), INT64_MAX))})[0];
+      inputs.push_back(builder.constant(chosen));
+    }
+    parts.push_back(builder.add(own, inputs));
+  });
+  return builder.add(Concat{-1}, parts);
+}
+
 Value lower(Builder& builder, const ConvTranspose& op, Node node, const Phases& phases) {
   const Tensor& weights = node.input(1).constant();
   const bool is_first = op.layout == Layout::channels_first;
@@ -131,15 +172,20 @@ Value lower(Builder& builder, const ConvTranspose& op, Node node, const Phases& 
   std::rotate(to_last.begin() + 1, to_last.begin() + 2, to_last.end());
   std::rotate(to_first.begin() + 1, to_first.end() - 1, to_first.end());
 
-  std::vector inputs{is_first ? builder.add(Transpose{to_last}, {node.input(0)}) : node.input(0),
-                     builder.constant(phase_weights(weights, op.groups, phases))};
-  if (const Value bias = node.input(2)) {
-    inputs.push_back(builder.constant(phase_bias(bias.constant(), op.groups, phases)));
-  }
-  Value y = builder.add(
-      Conv{.pads = phases.pads, .groups = op.groups, .layout = Layout::channels_last}, inputs);
-  if (phases.strides.product() > 1) {
-    y = interleave(builder, y, op.groups, weights.shape()[1], phases.strides);
+  Value y = is_first ? builder.add(Transpose{to_last}, {node.input(0)}) : node.input(0);
+  std::vector constants{phase_weights(weights, op.groups, phases)};
+  if (const Value bias = node.input(2))
+    constants.push_back(phase_bias(bias.constant(), op.groups, phases));
+  const Conv conv{.pads = phases.pads, .groups = op.groups, .layout = Layout::channels_last};
+  const int64_t width = weights.shape()[1];
+  if (are_better_apart(phases, op.groups, weights.shape())) {
+    y = convolve_apart(builder, conv, y, constants, phases, weights.shape());
+    y = interleave(builder, y, 1, op.groups * width, phases.strides);
+  } else {
+    std::vector inputs{y};
+    for (const Tensor& constant : constants) inputs.push_back(builder.constant(constant));
+    y = builder.add(conv, inputs);
+    if (phases.strides.product() > 1) y = interleave(builder, y, op.groups, width, phases.strides);
   }
   if (std::ranges::min(phases.crops) < 0)
     y = builder.add(Pad{}, {y, builder.integers(phases.crops)});

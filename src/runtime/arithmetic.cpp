@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "graph/instructions.h"
+#include "passes/half_weights.h"
 #include "passes/packed_attention.h"
+#include "whimbrel/ops/block_matmul.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/nn.h"
 #include "whimbrel/ops/quantization.h"
@@ -38,7 +40,8 @@ double count_flops(const Op& op, std::span<const Operand> in, std::span<const Op
   }
   if (op.is<Conv>() || op.is<IntegerConv>()) return 2 * results * in[1].shape.product(1);
   if (op.is<ConvTranspose>()) return 2 * size(in[0]) * in[1].shape.product(1);
-  if (op.is<MatMul>() || op.is<IntegerMatMul>()) return 2 * results * in[0].shape.back();
+  if (op.is<MatMul>() || op.is<IntegerMatMul>() || op.is<HalfMatMul>() || op.is<BlockMatMul>())
+    return 2 * results * in[0].shape.back();
   if (op.is<Attention>()) {
     const double keys = in[1].shape[in[1].shape.size() - 2];
     const double width = in[2].shape.back();

@@ -43,7 +43,16 @@ class Placer {
     from_shapes_[node.id()] =
         node.op().traits().reads_only_shapes ||
         (node.op().has_reference_kernel() && std::ranges::all_of(node.inputs(), is_from_shapes));
-    return from_shapes_[node.id()] && std::ranges::none_of(node.outputs(), is_float, &Value::dtype);
+    return from_shapes_[node.id()] && !is_mask(node) &&
+           std::ranges::none_of(node.outputs(), is_float, &Value::dtype);
+  }
+
+  // Masks are made from shapes too, but may be too large for a plan to keep, and then need kernels.
+  bool is_mask(Node node) const {
+    if (!node.op().is_elementwise() || backends_.front()->has_device()) return false;
+    const Shape& shape = node.output().shape();
+    return shape.is_ranked() && shape.rank() > 1 &&
+           (!shape.is_static() || shape.extents().product() > 4096);
   }
 
   void put(Node node, std::string_view backend, std::string reason) {

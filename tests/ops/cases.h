@@ -37,6 +37,10 @@ struct Topic {
 
 void elementwise_cases(Cases& cases, Sampler& random);
 void movement_cases(Cases& cases, Sampler& random);
+void ranking_cases(Cases& cases, Sampler& random);
+void short_row_cases(Cases& cases, Sampler& random);
+void sampling_cases(Cases& cases, Sampler& random);
+void vector_product_cases(Cases& cases, Sampler& random);
 
 /// Operators that back ends tune for each instruction set.
 std::vector<Topic> kernel_topics();

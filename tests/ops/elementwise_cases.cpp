@@ -1,8 +1,10 @@
 #include <array>
 #include <limits>
+#include <numeric>
 
 #include "ops/cases.h"
 #include "whimbrel/ops/activation.h"
+#include "whimbrel/ops/numeric.h"
 
 namespace whimbrel::test {
 namespace {
@@ -29,6 +31,10 @@ void unary(Cases& cases, Sampler& random) {
     cases.push_back({op, {awkward_numbers()}, true});
     cases.push_back({op, {random({5}, -2, 2, DType::f64)}});
   }
+  for (const Expression& formula : {atan(Expression::input(0)), log1p(Expression::input(0))}) {
+    cases.push_back({Formula{formula}, {random({99}, -3, 3)}, true});
+    cases.push_back({Formula{formula}, {awkward_numbers()}, true});
+  }
   for (const Extents& shape :
        std::vector<Extents>{{}, {0}, {1}, {15}, {16}, {17}, {1025}, {3, 23001}}) {
     cases.push_back({Silu{}, {random(shape)}});
@@ -49,6 +55,25 @@ void binary(Cases& cases, Sampler& random) {
   }
   for (const float exponent : {0.0F, 0.5F, 1.0F, 3.0F, -1.0F}) {
     cases.push_back({Pow{}, {row, Tensor::scalar(exponent)}, true});
+  }
+  cases.push_back({Pow{}, {random({99}, 0, 50), random({99}, -9, 9)}, true});
+  cases.push_back(
+      {Pow{}, {evaluate(Abs{}, {row})[0].reshaped({row.size(), 1}), random({19}, -40, 40)}, true});
+  // Whole powers are exact, or else a cast would take one off.
+  cases.push_back({Formula{cast(pow(cast(Expression::input(0), DType::f32),
+                                    cast(Expression::input(1), DType::f32)),
+                                DType::i32)},
+                   {random({40, 1}, 0, 21, DType::u8), random({19}, 0, 6, DType::u8)}});
+  for (const Op& op : std::vector<Op>{Sin{}, Cos{}})
+    cases.push_back({op, {random({99}, -9e5, 9e5)}, true});
+  for (const double size : {9.0, 1e9, 2e9}) {
+    for (const DType dtype : {DType::i32, DType::i64}) {
+      cases.push_back({Div{}, {random({3, 300}, -size, size, dtype), random({300}, 1, 99, dtype)}});
+      cases.push_back({Div{}, {random({300}, -size, size, dtype), random({}, -64, -63, dtype)}});
+      cases.push_back({Div{}, {random({300}, -size, size, dtype), random({}, 64, 65, dtype)}});
+      cases.push_back(
+          {Mul{}, {random({300}, -size, size, dtype), random({300}, -size, size, dtype)}});
+    }
   }
   const std::vector<std::array<Extents, 2>> shapes{
       {{{}, {}}},
@@ -87,7 +112,22 @@ void logic_and_casts(Cases& cases, Sampler& random) {
     cases.push_back({Cast{dtype}, {awkward_numbers()}, true});
     cases.push_back({Cast{dtype}, {random({37}, -1e12, 1e12, DType::i64)}, true});
     cases.push_back({Cast{}, {random({37}, 0, 127, dtype)}});
+    cases.push_back({Cast{}, {random({3}, 0, 127, dtype)}});
+    cases.push_back({Cast{dtype}, {random({3}, -300, 300)}});
+    cases.push_back({Cast{dtype}, {random({70}, -7e4, 7e4)}, true});
+    cases.push_back({Cast{dtype}, {truth({21})}});
   }
+  // Every f16, and every number that lies halfway between two.
+  std::vector<uint16_t> patterns(0x7c01);
+  std::iota(patterns.begin(), patterns.end(), 0);
+  const Tensor halves = evaluate(BitCast{DType::f16}, {Tensor::of(patterns)})[0];
+  const Tensor exact = evaluate(Cast{}, {halves})[0];
+  std::vector<float> ties(patterns.size());
+  std::adjacent_difference(exact.data<float>(), exact.data<float>() + exact.size(), ties.begin(),
+                           [](float a, float b) { return -(a + b) / 2; });
+  const Expression x = Expression::input(0);
+  cases.push_back({Formula{equal(cast(x, DType::f32), Expression::input(1))}, {halves, exact}});
+  cases.push_back({Cast{DType::f16}, {Tensor::of(ties)}, true});
 }
 
 void formulas(Cases& cases, Sampler& random) {

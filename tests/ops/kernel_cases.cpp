@@ -404,6 +404,10 @@ std::vector<Topic> kernel_topics() {
           {"Attention", attentions},
           {"Fourier", fourier_cases},
           {"Movement", movement_cases},
+          {"Ranking", ranking_cases},
+          {"ShortRows", short_row_cases},
+          {"Sampling", sampling_cases},
+          {"VectorProducts", vector_product_cases},
           {"Elementwise", elementwise_cases}};
 }
 

@@ -69,6 +69,10 @@ void transposed_convolutions(Cases& cases, Sampler& random) {
                      .groups = 5,
                      .layout = Layout::channels_last},
        {random({1, 3, 4, 5}), random({5, 1, 3, 3})}},
+      {ConvTranspose{{2, 2}}, {random({2, 32, 3, 4}), random({32, 17, 3, 3}), random({17})}},
+      {ConvTranspose{{2, 3}, {}, {1, 3, 1, 0}}, {random({1, 33, 4, 3}), random({33, 16, 3, 4})}},
+      {ConvTranspose{.strides = {2, 2}, .pads = {1, 1, 1, 1}, .groups = 19},
+       {random({1, 19, 4, 5}), random({19, 1, 4, 4}), random({19})}},
       {ConvTranspose{.strides = {2, 1, 2}, .output_shape = {5, 4, 4}},
        {random({1, 2, 2, 3, 2}), random({2, 3, 3, 2, 2})}},
   };

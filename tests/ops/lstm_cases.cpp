@@ -123,6 +123,14 @@ void fixed_point_cases(Cases& cases, Sampler& random) {
       {FixedPointScale{.scales = {0.3}, .to = DType::i32, .left_shift = 15}, {shorts}},
       {FixedPointScale{.scales = {1.7e-6}, .to = DType::i8, .zero_point = 9, .min = 9}, {sums}},
       {FixedPointScale{scales(70, 1e-6), Scaling::short_multiplier}, {sums}},
+      {FixedPointScale{scales(70, 1e-7), Scaling::short_multiplier},
+       {random({201, 70}, -2e11, 2e11, DType::i64)}},
+      {FixedPointScale{.scales = {0.03},
+                       .scaling = Scaling::short_multiplier,
+                       .zero_point = 5,
+                       .min = -900,
+                       .left_shift = 2},
+       {random({7, 41}, -1e4, 1e4, DType::i64)}},
       {FixedPointScale{scales(70, 1e-6), Scaling::in_f64}, {sums}},
   };
 }

@@ -272,7 +272,7 @@ def test_weights_of_a_few_bits(bits, zeros, depth):
         **{"K": depth, "N": 19, "bits": bits, "block_size": 32, **MICROSOFT},
     )
     model = assert_agrees(net.model(y), {"x": floats(2, 3, depth)})
-    assert [part.op for part in model.placement()] == ["MatMul"]
+    assert model.placement()[0].op == ("MatMul" if bits == 8 else "BlockMatMul")
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,15 @@
 #include "backends/cpu/machine.h"
 #include "backends/cpu/native_bytes.h"
 #include "backends/cpu/workloads/pictures.h"
+#include "backends/cpu/workloads/tensor_workloads.h"
 #include "backends/cpu/workloads/workloads.h"
 #include "backends/reference/reference.h"
 #include "passes/backend_passes.h"
+#include "passes/half_weights.h"
 #include "passes/packed_attention.h"
 #include "passes/phased_conv.h"
 #include "passes/rewrites.h"
+#include "passes/vector_passes.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/nn.h"
 
@@ -22,6 +25,9 @@ namespace whimbrel::cpu {
 namespace {
 
 constexpr std::array tuned{
+    block_matmul_workload,   matrix_vector_workload,
+    sampling_workload,       top_k_workload,
+    half_matmul_workload,    scale_sums_workload,
     arg_extreme_workload,    attention_workload,
     byte_map_workload,       concat_workload,
     conv_workload,           elementwise_workload,
@@ -46,6 +52,7 @@ bool can_fuse(const Machine& machine, const Op& op, const Inputs& in) {
   if (op.is_elementwise()) return has_elementwise_kernel(operation);
   if (has_interpolate_kernel(operation)) return true;
   const Operation main = main_operation(operation);
+  if (has_matrix_vector_kernel(main)) return false;
   const bool is_product = has_conv_kernel(main) || has_integer_product(machine, main) ||
                           (has_matmul_kernel(main) && main.in[1].rank() > 1);
   const std::optional<EpilogueRecipe> recipe =
@@ -72,7 +79,8 @@ class CpuBackend final : public Backend {
   // Even a WithEpilogue is refused: it is taken apart, and fused again as far as the kernels allow.
   std::optional<std::string> refusal(const Operation& operation) const override {
     if (operation.op.is<Attention>() && is_ranked_f32(operation)) return std::nullopt;
-    if (has_log_softmax_kernel(operation)) return std::nullopt;
+    if (has_log_softmax_kernel(operation) || has_block_matmul_kernel(operation))
+      return std::nullopt;
     if (has_byte_map_kernel(operation) || has_integer_product(machine_, operation))
       return std::nullopt;
     if (is_tuned_picture_transform(operation.op)) return std::nullopt;
@@ -96,6 +104,11 @@ class CpuBackend final : public Backend {
         {"merge_narrow_convs", on_own_nodes(merge_narrow_convs, machine_.kernels.lanes)},
         {"channels_last", on_own_nodes(use_channels_last)},
         {"fuse_picture_kernels", on_own_nodes(fuse_picture_kernels)},
+        {"split_reductions", on_own_nodes(split_reductions)},
+        {"dot_products", on_own_nodes(use_dot_products, max_lanes)},
+        {"turn_vector_products", on_own_nodes(turn_vector_products)},
+        // SSE4 has no instruction that widens f16.
+        {"half_weights", on_own_nodes(keep_half_weights, isa_.name != "sse4")},
         {"join_transposes", on_own_nodes(join_transposes)},
         {"fuse_epilogues", on_own_nodes(fuse_epilogues, accepts_fusion)},
         {"fuse_chains", on_own_nodes(fuse_chains, accepts_fusion)},

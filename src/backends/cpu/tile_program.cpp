@@ -41,8 +41,10 @@ class Compiler {
   std::optional<TileProgram> run() {
     const Instruction& last = source_.back();
     program_.result_storage = storage_of(last.dtype).value_or(Storage::f32);
-    const bool is_left_to_store = is_byte(last.dtype) && last.primitive == Primitive::cast &&
-                                  source_[last.operands[0]].dtype == DType::f32;
+    const DType from = source_[last.operands[0]].dtype;
+    const bool is_left_to_store = last.primitive == Primitive::cast && storage_of(last.dtype) &&
+                                  last.dtype != DType::boolean &&
+                                  (from == DType::f32 || from == DType::boolean);
     const int result = value(is_left_to_store ? last.operands[0] : source_.size() - 1);
     if (result != unassigned + program_.size - 1 || program_.size == 0) emit(Opcode::copy, result);
     if (!fits_ || !assign_temporaries()) return std::nullopt;
@@ -107,7 +109,7 @@ class Compiler {
         !(is_byte(instruction.dtype) && (is_input || is_cast))) {
       return refuse();
     }
-    if (primitive > Primitive::select) return refuse();
+    if (primitive > Primitive::log1p) return refuse();
     if (is_input) {
       return instruction.input < TileProgram::max_operands ? static_cast<int>(instruction.input)
                                                            : refuse();
@@ -116,9 +118,10 @@ class Compiler {
       const bool is_truth = instruction.dtype == DType::boolean && instruction.constant != 0;
       return constant(is_truth ? 1 : instruction.constant);
     }
-    // A wider integer may be read only to become a float.
+    // Any other type may be read only to become f32.
     const Instruction& first = source_[instruction.operands[0]];
-    if (is_cast && instruction.dtype == DType::f32 && first.primitive == Primitive::input)
+    if (is_cast && instruction.dtype == DType::f32 && first.primitive == Primitive::input &&
+        first.input < TileProgram::max_operands)
       return static_cast<int>(first.input);
     if (const std::optional<int> fused = fuse(index)) return *fused;
 
@@ -133,7 +136,7 @@ class Compiler {
       return emit(Opcode::truncate, in[0], constant(static_cast<double>(low)),
                   constant(static_cast<double>(high)));
     }
-    return emit(Opcode::equal, emit(Opcode::equal, in[0], constant(0)), constant(0));
+    return emit(Opcode::truth, in[0]);
   }
 
   size_t before_idle_casts(size_t index) const {
@@ -163,6 +166,15 @@ class Compiler {
     if (is(index, Primitive::add) && is(a, Primitive::round)) {
       const size_t ratio = before_idle_casts(source_[a].operands[0]);
       if (is(ratio, Primitive::divide)) return nested(Opcode::quantize, ratio, b);
+    }
+    if (is(index, Primitive::select) && is(a, Primitive::less) && is(b, Primitive::multiply)) {
+      const size_t x = source_[index].operands[2];
+      const size_t bound = source_[a].operands[1];
+      if (source_[a].operands[0] == x && source_[b].operands[0] == x && is_number(bound) &&
+          source_[bound].constant == 0) {
+        const int data = value(x);
+        return emit(Opcode::leaky, data, value(source_[b].operands[1]));
+      }
     }
     if (is(index, Primitive::multiply) && is(a, Primitive::subtract))
       return nested(Opcode::dequantize, a, b);
@@ -216,6 +228,8 @@ class Compiler {
 
 // From `add` to `select`, the two lists name the same operations in the same order.
 Opcode opcode_of(Primitive primitive) {
+  if (primitive == Primitive::atan) return Opcode::atan;
+  if (primitive == Primitive::log1p) return Opcode::log1p;
   constexpr int shift = static_cast<int>(Primitive::add) - static_cast<int>(Opcode::add);
   static_assert(static_cast<int>(Primitive::select) - static_cast<int>(Opcode::select) == shift);
   return static_cast<Opcode>(static_cast<int>(primitive) - shift);
@@ -230,6 +244,8 @@ std::optional<Storage> storage_of(DType dtype) {
     case DType::i16: return Storage::i16;
     case DType::i32: return Storage::i32;
     case DType::i64: return Storage::i64;
+    case DType::f16: return Storage::f16;
+    case DType::f64: return Storage::f64;
     default: return std::nullopt;
   }
 }

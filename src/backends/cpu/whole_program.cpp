@@ -50,7 +50,7 @@ std::optional<WholeProgram> compile_whole_program(std::span<const Instruction> i
       WholeProgram::Step& step = program.steps[program.size++];
       step = {.opcode = *opcode,
               .spare_bits = static_cast<uint8_t>(64 - 8 * size_of(instruction.dtype)),
-              .is_signed = !is_unsigned(instruction.dtype)};
+              .is_signed = !is_unsigned(instruction.dtype) && instruction.dtype != DType::boolean};
       for (size_t i = 0; i < instruction.operand_count; ++i)
         step.in[i] = registers[instruction.operands[i]];
     }

@@ -6,6 +6,7 @@
 #include "formats/onnx/layers.h"
 #include "formats/onnx/scaled.h"
 #include "whimbrel/ops/activation.h"
+#include "whimbrel/ops/block_matmul.h"
 #include "whimbrel/ops/quantization.h"
 #include "whimbrel/ops/shape.h"
 
@@ -100,8 +101,7 @@ Value unpacked_rows(Translation& t, Value packed, int64_t bits, int64_t rows, in
   return folded(t, Slice{{1}}, {all, t.list({0}), t.list({count})});
 }
 
-// Each column of the weights is stored as a row of blocks. With one block in each row of a matrix,
-// the scales lie along an axis, and folding never has to spread them.
+// Each column of the weights is stored as a row of blocks.
 Results matmul_n_bits(Translation& t) {
   t.ignore("accuracy_level");  // only permits an error
   const int64_t depth = t.integer("K");
@@ -114,24 +114,17 @@ Results matmul_n_bits(Translation& t) {
   }
   if (t.optional_input(4)) refuse("the input \"g_idx\"");
   const int64_t blocks = ceil_div(depth, block);
-  const auto flat = [&](Value x) { return folded(t, Reshape{}, {x, t.list({columns * blocks})}); };
-
-  const Value codes = unpacked_rows(t, t.input(1), bits, columns * blocks, block);
-  const Value scales = flat(t.input(2));
-  const Value zeros = t.optional_input(3);
-  Value weights;
-  if (zeros && is_float(zeros.dtype())) {
-    constexpr auto in = Expression::input;
-    const auto column = [&](Value list) { return t.add(Unsqueeze{{1}}, {list}); };
-    weights = t.add(Formula{(cast(in(0), scales.dtype()) - in(1)) * in(2)},
-                    {codes, column(flat(zeros)), column(scales)});
-  } else {
-    const Value middle = t.builder().scalar(1 << (bits - 1), DType::u8);
-    const Value zero = zeros ? flat(unpacked_rows(t, zeros, bits, columns, blocks)) : middle;
-    weights = t.add(Dequantize{0}, {codes, scales, zero});
-  }
-  weights = t.add(Transpose{}, {slice(t, reshape(t, weights, {columns, -1}), 1, 0, depth)});
-  return plus(t, t.add(MatMul{}, {t.input(0), weights}), t.optional_input(5));
+  const auto shaped = [&](Value x, const std::vector<int64_t>& shape) {
+    return folded(t, Reshape{}, {x, t.list(shape)});
+  };
+  const Value codes =
+      shaped(unpacked_rows(t, t.input(1), bits, columns * blocks, block), {columns, blocks, block});
+  const Value scales = shaped(t.input(2), {columns, blocks});
+  Value zeros = t.optional_input(3);
+  if (zeros && !is_float(zeros.dtype())) zeros = unpacked_rows(t, zeros, bits, columns, blocks);
+  if (zeros) zeros = folded(t, Cast{scales.dtype()}, {shaped(zeros, {columns, blocks})});
+  const Value product = t.add(BlockMatMul{depth, bits}, {t.input(0), codes, scales, zeros});
+  return plus(t, product, t.optional_input(5));
 }
 
 constexpr auto translators = std::to_array<Translator>({

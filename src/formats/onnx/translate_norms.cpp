@@ -160,8 +160,8 @@ std::vector<Value> layer_statistics(Translation& t, Value x, int64_t axis, doubl
 Value rms_normalized(Translation& t, Value x, Value scale, int64_t axis, double epsilon) {
   x = t.widened(x);
   const Value mean_square = t.add(mean_from(axis, x), {t.add(Mul{}, {x, x})});
-  const Formula normalize{Expression::input(0) / sqrt(Expression::input(1) + epsilon)};
-  return t.add(Mul{}, {t.cast(t.add(normalize, {x, mean_square}), scale.dtype()), scale});
+  const Value factor = t.add(Formula{1 / sqrt(Expression::input(0) + epsilon)}, {mean_square});
+  return t.add(Mul{}, {t.cast(t.add(Mul{}, {x, factor}), scale.dtype()), scale});
 }
 
 std::span<const Translator> norms_translators() { return translators; }

@@ -64,9 +64,9 @@ Value L2Normalize::decompose(Builder& builder, std::span<const Value> in) const 
   Composer c(builder);
   const Value x = c.widened(in[0]);
   const Value total = c.add(Reduce{Reduction::sum, {axis}}, {c.add(Square{}, {x})});
-  const Expression norm = sqrt(maximum(input(1), epsilon));
-  const Formula divide{select(equal(norm, 0), 0, input(0) / norm)};
-  return c.cast(c.add(divide, {x, total}), in[0].dtype());
+  const Expression norm = sqrt(maximum(input(0), epsilon));
+  const Value factor = c.add(Formula{select(equal(norm, 0), 0, 1 / norm)}, {total});
+  return c.cast(c.add(Mul{}, {x, factor}), in[0].dtype());
 }
 
 Type LocalResponseNorm::infer(const Inputs& in) const {

@@ -5,18 +5,12 @@
 #include "core/dispatch.h"
 #include "core/strides.h"
 #include "ops/checks.h"
+#include "ops/spatial/grid_taps.h"
 #include "ops/spatial/resampling.h"
 #include "whimbrel/ops/regions.h"
 
 namespace whimbrel {
 namespace {
-
-// The elements that a point reads along one axis. Those that are zeros are left out.
-struct Taps {
-  std::array<int64_t, 4> offsets{};
-  std::array<double, 4> weights{};
-  size_t count = 0;
-};
 
 // Brings a position onto the map, unless zeros surround it.
 double confined(const GridSample& op, double position, double extent) {
@@ -30,23 +24,33 @@ double confined(const GridSample& op, double position, double extent) {
   return std::clamp(position, 0.0, extent - 1);
 }
 
-Taps taps_of(const GridSample& op, double coordinate, int64_t length, int64_t stride) {
+template <class T>
+double blend(std::span<const GridTaps> axes, const T* x) {
+  double sum = 0;
+  for (size_t i = 0; i < axes[0].count; ++i) {
+    const T* next = x + axes[0].offsets[i];
+    sum += axes[0].weights[i] *
+           (axes.size() == 1 ? static_cast<double>(*next) : blend(axes.subspan(1), next));
+  }
+  return sum;
+}
+
+}  // namespace
+
+GridTaps taps_around(const GridSample& op, double position, int64_t length, int64_t stride) {
   const auto extent = static_cast<double>(length);
-  double position = coordinate;
-  if (op.grid == Grid::outer_edges) position = ((coordinate + 1) * extent - 1) / 2;
-  if (op.grid == Grid::outer_centres) position = (coordinate + 1) * (extent - 1) / 2;
   // Ties are judged as a float would see them, since that is how coordinates come.
   if (op.sampling == Sampling::nearest) position = static_cast<float>(position);
   if (op.sampling != Sampling::cubic) position = confined(op, position, extent);
 
-  Taps taps;
+  GridTaps taps;
   const auto add = [&](double index, double weight) {
     index = confined(op, index, extent);
     if (index < 0 || index >= extent || length == 0) return;
     taps.offsets[taps.count] = static_cast<int64_t>(index) * stride;
     taps.weights[taps.count++] = weight;
   };
-  if (std::isnan(position)) return length > 0 ? Taps{{}, {position}, 1} : taps;
+  if (std::isnan(position)) return length > 0 ? GridTaps{{}, {position}, 1} : taps;
   const double below = std::floor(position);
   if (op.sampling == Sampling::nearest) {
     add(std::nearbyint(position), 1);
@@ -59,19 +63,6 @@ Taps taps_of(const GridSample& op, double coordinate, int64_t length, int64_t st
   }
   return taps;
 }
-
-template <class T>
-double blend(std::span<const Taps> axes, const T* x) {
-  double sum = 0;
-  for (size_t i = 0; i < axes[0].count; ++i) {
-    const T* next = x + axes[0].offsets[i];
-    sum += axes[0].weights[i] *
-           (axes.size() == 1 ? static_cast<double>(*next) : blend(axes.subspan(1), next));
-  }
-  return sum;
-}
-
-}  // namespace
 
 Type GridSample::infer(const Inputs& in) {
   require_float(in[0], "data");
@@ -92,7 +83,7 @@ void GridSample::evaluate(InTensors in, OutTensors out) const {
   const Extents strides = strides_of(shape);
   const int64_t rank = in[1].shape().back();
   const int64_t points = out[0].shape().product(2);
-  std::array<Taps, max_rank> axes;
+  std::array<GridTaps, max_rank> axes;
   visit_float(in[0].dtype(), [&]<class T>(T) {
     for (int64_t point = 0; point < shape[0] * points; ++point) {
       for (int64_t axis = 0; axis < rank; ++axis) {

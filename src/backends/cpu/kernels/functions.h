@@ -55,6 +55,24 @@ HWY_INLINE V log(V x) {
   return hn::IfThenElse(x < zero(), splat(__builtin_nanf("")), result);
 }
 
+// The quotient makes up for what the sum rounds away.
+HWY_INLINE V log1p(V x) {
+  const V sum = splat(1) + x;
+  const auto is_itself = hn::Or(sum == splat(1), x == splat(infinity));
+  return hn::IfThenElse(is_itself, x, log(sum) * (x / (sum - splat(1))));
+}
+
+HWY_INLINE V atan(V x) {
+  const V size = hn::Abs(x);
+  const auto is_steep = size > splat(1);
+  const V t = hn::IfThenElse(is_steep, splat(1) / size, size);
+  // On [0, 1].
+  const V angle =
+      t * polynomial(t * t, 1.0F, -0.333331453F, 0.199935509F, -0.142088994F, 0.106562639F,
+                     -0.07528964F, 0.0429096138F, -0.0161657367F, 0.0028662257F);
+  return hn::CopySignToAbs(hn::IfThenElse(is_steep, splat(1.57079633F) - angle, angle), x);
+}
+
 /// 1 + e^-x, the denominator of a sigmoid.
 HWY_INLINE V logistic_divisor(V x) { return splat(1) + exp2(x * splat(-log2_e)); }
 

@@ -14,12 +14,26 @@ HWY_INLINE V load_from_row(const Matrix& matrix, int64_t row, int64_t column, in
   return load(from, count);
 }
 
-template <int vectors>
-HWY_INLINE void weigh_columns(const Matrix& matrix, const float* weights, int64_t column,
-                              int64_t count, float* out) {
-  V sums[vectors];
+template <int rows>
+HWY_INLINE void dot_band(const Matrix& matrix, int64_t top, const float* vector, float* out) {
+  V sums[rows];
   for (V& sum : sums) sum = zero();
-  for (int64_t row = 0; row < matrix.rows; ++row) {
+  for_each_vector(matrix.columns, [&](int64_t i, int64_t count) HWY_ATTR {
+    const V x = load(vector + i, count);
+    WHIMBREL_UNROLL
+    for (int r = 0; r < rows; ++r)
+      sums[r] = hn::MulAdd(x, load_from_row(matrix, top + r, i, count), sums[r]);
+  });
+  for (int r = 0; r < rows; ++r) out[top + r] = sum_of_lanes(sums[r]);
+}
+
+template <int vectors>
+HWY_INLINE void weigh_columns(const Matrix& matrix, const float* weights, Interval rows,
+                              int64_t column, int64_t count, float* out) {
+  V sums[vectors];
+  for (int v = 0; v < vectors; ++v)
+    sums[v] = rows.begin == 0 ? zero() : load(out + column + v * lanes, count);
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
     WHIMBREL_UNROLL
     for (int v = 0; v < vectors; ++v) {
       sums[v] = hn::MulAdd(splat(weights[row]),
@@ -33,24 +47,24 @@ HWY_INLINE void weigh_columns(const Matrix& matrix, const float* weights, int64_
 
 HWY_FLATTEN void dot_rows(const Matrix& given, const float* vector, float* out) {
   const Matrix matrix = given;
-  for (int64_t row = 0; row < matrix.rows; ++row) {
-    V sum = zero();
-    for_each_vector(matrix.columns, [&](int64_t i, int64_t count) HWY_ATTR {
-      sum = hn::MulAdd(load(vector + i, count), load_from_row(matrix, row, i, count), sum);
-    });
-    out[row] = sum_of_lanes(sum);
-  }
+  int64_t row = 0;
+  for (; row + 4 <= matrix.rows; row += 4) dot_band<4>(matrix, row, vector, out);
+  for (; row < matrix.rows; ++row) dot_band<1>(matrix, row, vector, out);
 }
 
 HWY_FLATTEN void weigh_rows(const Matrix& given, const float* weights, float* out) {
   const Matrix matrix = given;
-  int64_t c = 0;
-  for (; c + 4 * lanes <= matrix.columns; c += 4 * lanes) {
-    weigh_columns<4>(matrix, weights, c, lanes, out);
-  }
-  for (; c < matrix.columns; c += lanes) {
-    weigh_columns<1>(matrix, weights, c, least(lanes, matrix.columns - c), out);
-  }
+  // A wide matrix goes a few rows at a time, so that memory is read in order.
+  const int64_t band = matrix.columns > 4 * lanes ? 8 : matrix.rows;
+  Interval rows;
+  do {
+    rows = {rows.end, least(rows.end + band, matrix.rows)};
+    int64_t c = 0;
+    for (; c + 4 * lanes <= matrix.columns; c += 4 * lanes)
+      weigh_columns<4>(matrix, weights, rows, c, lanes, out);
+    for (; c < matrix.columns; c += lanes)
+      weigh_columns<1>(matrix, weights, rows, c, least(lanes, matrix.columns - c), out);
+  } while (rows.end < matrix.rows);
 }
 
 WHIMBREL_END_KERNELS

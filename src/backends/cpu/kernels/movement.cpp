@@ -68,10 +68,12 @@ HWY_INLINE void for_each_step(int64_t length, int64_t step, const Body& body) {
 template <class T, int64_t height, int64_t width, class Block>
 HWY_INLINE void transpose_in_blocks(const T* in, int64_t in_stride, int64_t rows, int64_t columns,
                                     T* out, int64_t out_stride, const Block& block) {
-  // Strips narrow enough that the lines which they write stay in L1.
-  for_each_step(columns, least(columns, 64), [&](int64_t first) HWY_ATTR {
+  // Strips narrow enough that the lines which they write stay in L1, where lines a large power of
+  // two apart share few places.
+  const int64_t strip = least(columns, out_stride * sizeof(T) % 1024 == 0 ? 16 : 64);
+  for_each_step(columns, strip, [&](int64_t first) HWY_ATTR {
     for_each_step(rows, height, [&](int64_t row) HWY_ATTR {
-      for_each_step(least(columns, 64), width, [&](int64_t column) HWY_ATTR {
+      for_each_step(strip, width, [&](int64_t column) HWY_ATTR {
         block(in + row * in_stride + first + column, in_stride,
               out + (first + column) * out_stride + row, out_stride);
       });
@@ -164,7 +166,20 @@ HWY_FLATTEN HWY_NOINLINE void fill_rows(const Move job) {
   });
 }
 
-// False unless each run is one T, and the target's rows are a transposition or a repetition.
+// With a constant step the compiler loads whole vectors, and shuffles them.
+template <class T, int step>
+HWY_FLATTEN HWY_NOINLINE void thin_rows(const Move job) {
+  for_each_plane(job, [&](const std::byte* from, std::byte* to) HWY_ATTR {
+    for (int64_t row = 0; row < job.rows.extent; ++row) {
+      const T* HWY_RESTRICT x = reinterpret_cast<const T*>(from + row * job.rows.from);
+      T* HWY_RESTRICT y = reinterpret_cast<T*>(to + row * job.rows.to);
+      for (int64_t i = 0; i < job.columns.extent; ++i) y[i] = x[i * step];
+    }
+  });
+}
+
+// False unless each run is one T, and the target's rows are a transposition, a repetition, or
+// elements of the source at short steps.
 template <class T>
 HWY_INLINE bool move_elements(const Move& job) {
   const uintptr_t addresses = reinterpret_cast<uintptr_t>(job.from) |
@@ -173,8 +188,15 @@ HWY_INLINE bool move_elements(const Move& job) {
   if (job.run != sizeof(T) || job.columns.to != job.run || addresses % sizeof(T) != 0) return false;
   if (job.columns.from == 0) {
     fill_rows<T>(job);
-  } else if (job.rows.from == job.run) {
+  } else if (job.rows.from == job.run &&
+             !(job.rows.extent < 4 && job.columns.from == 4 * job.run)) {
     transpose_planes<T>(job);
+  } else if (job.columns.from == -job.run) {
+    thin_rows<T, -1>(job);
+  } else if (job.columns.from == 2 * job.run) {
+    thin_rows<T, 2>(job);
+  } else if (job.columns.from == 4 * job.run) {
+    thin_rows<T, 4>(job);
   } else {
     return false;
   }

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernels/entry_points.h"
 #include "backends/cpu/kernels/functions.h"
+#include "backends/cpu/kernels/tensor_entry_points.h"
 
 WHIMBREL_BEGIN_KERNELS
 namespace {
@@ -70,7 +71,7 @@ HWY_INLINE void reduce_columns(const Reducing& job, int64_t column, int64_t coun
 }
 
 template <Combine how>
-HWY_FLATTEN void reduce_as(const Reducing& job) {
+HWY_INLINE void reduce_matrix(const Reducing& job) {
   if (job.columns == 1) {
     *job.output = job.scale * fold<how>(job.count, [&](int64_t i, int64_t count) HWY_ATTR {
                     return load(job.input + i, count);
@@ -81,6 +82,14 @@ HWY_FLATTEN void reduce_as(const Reducing& job) {
   for (; c + 6 * lanes <= job.columns; c += 6 * lanes) reduce_columns<how, 6>(job, c, lanes);
   for (; c + 2 * lanes <= job.columns; c += 2 * lanes) reduce_columns<how, 2>(job, c, lanes);
   for (; c < job.columns; c += lanes) reduce_columns<how, 1>(job, c, least(lanes, job.columns - c));
+}
+
+template <Combine how>
+HWY_FLATTEN void reduce_as(const Reducing& reducing) {
+  Reducing job = reducing;
+  for (; job.batch > 0;
+       --job.batch, job.input += job.count * job.columns, job.output += job.columns)
+    reduce_matrix<how>(job);
 }
 
 // A NaN that this maximum misses still spoils the sum that follows it.
@@ -134,6 +143,25 @@ HWY_FLATTEN void softmax(const SoftmaxRows& rows) {
       });
     }
   }
+}
+
+HWY_FLATTEN void softmax_columns(const Matrix& matrix, float* out) {
+  const Matrix job = matrix;
+  const int64_t end = job.rows * job.stride;
+  for_each_vector(job.columns, [&](int64_t column, int64_t count) HWY_ATTR {
+    V largest = splat(-infinity);
+    for (int64_t i = column; i < end; i += job.stride)
+      largest = hn::Max(largest, load(job.data + i, count));
+    V sum = zero();
+    for (int64_t i = column; i < end; i += job.stride) {
+      const V weight = exp_below_peak(load(job.data + i, count) - largest);
+      store(weight, out + i, count);
+      sum += weight;
+    }
+    const V factor = splat(1) / sum;
+    for (int64_t i = column; i < end; i += job.stride)
+      store(load(out + i, count) * factor, out + i, count);
+  });
 }
 
 HWY_FLATTEN void log_softmax(const float* input, float* output, int64_t rows, int64_t length) {
@@ -200,6 +228,15 @@ HWY_FLATTEN void layer_norm(const NormRows& rows) {
         store(v, job.output + (first + r) * job.length + i, count);
       });
     }
+  }
+}
+
+HWY_FLATTEN void dot_pairs(const Matrix& matrix, const float* other, float* out) {
+  const Matrix job = matrix;
+  for (int64_t row = 0, at = 0; row < job.rows; ++row, at += job.stride) {
+    out[row] = fold<Combine::sum>(job.columns, [&](int64_t i, int64_t count) HWY_ATTR {
+      return load(job.data + at + i, count) * load(other + at + i, count);
+    });
   }
 }
 

@@ -2,6 +2,7 @@
 
 WHIMBREL_BEGIN_KERNELS
 
+extern const TensorKernels tensor_kernels;
 extern const Kernels narrow_kernels;
 
 constexpr Kernels table{
@@ -35,6 +36,7 @@ constexpr Kernels table{
     .pick = pick,
     .transpose = transpose,
     .pictures = &picture_kernels,
+    .tensors = &tensor_kernels,
 };
 
 constexpr Kernels with_product(ProductForm form, decltype(Kernels::pack) packer,

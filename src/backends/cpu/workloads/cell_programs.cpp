@@ -44,7 +44,12 @@ std::optional<CellPrograms> CellPrograms::of(const Recurrence& op, bool with_pee
   const std::optional<TileProgram> two = compile_on_floats(second);
   const std::optional<TileProgram> peek = compile_on_floats(in(0) + in(1) * in(2));
   if (!one || !two || !peek) return std::nullopt;
-  return CellPrograms{*one, *two, *peek};
+  const auto activations = [](const Recurrence& cell) {
+    return to_string(cell.gate) + to_string(cell.candidate) + to_string(cell.output);
+  };
+  const bool is_usual = activations(op) == activations({}) && !with_peepholes &&
+                        op.cell != Cell::lstm_coupled && op.cell != Cell::lstm_fco;
+  return CellPrograms{*one, *two, *peek, is_usual};
 }
 
 }  // namespace whimbrel::cpu

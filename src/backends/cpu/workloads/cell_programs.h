@@ -19,6 +19,8 @@ struct CellPrograms {
   TileProgram second;
   /// Adds a gate's peepholes apart from the rest, since a norm comes between.
   TileProgram peek;
+  /// Whether it is a GRU or an LSTM of the kind for which `TensorKernels` has a cell.
+  bool is_usual;
 };
 
 std::optional<TileProgram> compile_on_floats(const Expression& formula);

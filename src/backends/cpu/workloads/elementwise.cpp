@@ -22,8 +22,10 @@ std::optional<Program> program_for(const Operation& operation) {
     if (!storage_of(dtypes[i])) return std::nullopt;
   }
   const std::vector<Instruction> instructions = flatten(operation.op.formula(), dtypes);
+  if (std::ranges::none_of(dtypes, is_float)) {
+    if (const auto program = compile_whole_program(instructions, dtypes.size())) return *program;
+  }
   if (const auto program = compile_tile_program(instructions)) return *program;
-  if (const auto program = compile_whole_program(instructions, dtypes.size())) return *program;
   return std::nullopt;
 }
 

@@ -5,8 +5,10 @@
 #include "ops/nn/recurrence.h"
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 
+#include "backends/cpu/kernels/tensors.h"
 #include "backends/cpu/workloads/cell_programs.h"
 #include "backends/cpu/workloads/gemm_grid.h"
 #include "backends/cpu/workloads/step_matrix.h"
@@ -193,6 +195,7 @@ class RecurrenceTask final : public Task {
     } else {
       recall(operands.state, {.bias = operands.extra, .operands = {}});
     }
+    if (prepared_.programs.is_usual) return usual_gru(operands, x, y, rows);
     map(prepared_.programs.second,
         {state,
          sum(operands, 0),
@@ -202,7 +205,34 @@ class RecurrenceTask final : public Task {
         y, width, rows);
   }
 
+  void usual_gru(const Operands& operands, const float* x, float* y, Interval rows) const {
+    const int64_t width = layout_.width;
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const float* sums = operands.sums + row * layout_.columns;
+      kernels_.tensors->gru_cell({sums, sums + 2 * width,
+                                  op_.cell == Cell::gru ? nullptr : sums + width,
+                                  x + row * layout_.columns + 2 * width,
+                                  operands.state + row * width, y + row * width, width});
+    }
+  }
+
+  void usual_lstm(const Operands& operands, float* hidden, Interval rows) const {
+    const int64_t width = layout_.width;
+    const auto [input, forget, candidate, output] = LstmGates::of(op_.cell);
+    const float bound = op_.memory_clip > 0 ? static_cast<float>(op_.memory_clip)
+                                            : std::numeric_limits<float>::infinity();
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const float* sums = operands.sums + row * layout_.columns;
+      kernels_.tensors->lstm_cell({sums + input * width, sums + forget * width,
+                                   sums + candidate * width, sums + output * width,
+                                   operands.memory + row * width, hidden + row * width, width,
+                                   bound});
+    }
+  }
+
   void lstm(const Operands& operands, float* hidden, Interval rows) const {
+    if (prepared_.programs.is_usual && operands.norm_scales == nullptr)
+      return usual_lstm(operands, hidden, rows);
     const int64_t width = layout_.width;
     const LstmGates gates = LstmGates::of(op_.cell);
     const TileOperand memory{operands.memory, width};

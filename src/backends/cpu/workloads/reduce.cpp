@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "backends/cpu/workloads/short_rows.h"
 #include "backends/cpu/workloads/workloads.h"
 #include "core/strides.h"
 #include "whimbrel/ops/math.h"
@@ -45,15 +46,25 @@ class ReduceTask final : public Task {
     const auto* input = call.in[0].data<float>();
     auto* output = call.out[0].data<float>();
     const bool is_split = parts_.size() > 1;
-    float* results = is_split ? scratch_floats(call) : output;
+    float* results = is_split ? scratch_floats(call) : nullptr;
     call.threads.for_each(outer_.size() * parts_.size(), [&](int64_t piece, int /*thread*/) {
       const Interval outer = outer_[piece / parts_.size()];
+      if (inner_ == 1 && count_ > 0 && is_short_row(count_)) {
+        return for_rows_as_columns(
+            kernels_, input, outer, count_, [&](int64_t row, Matrix strip, float*) {
+              kernels_.reduce({combine_, strip.data, output + row, count_, strip.columns, scale_});
+            });
+      }
+      if (!is_split) {
+        return kernels_.reduce({combine_, input + outer.begin * count_ * inner_,
+                                output + outer.begin * inner_, count_, inner_, scale_,
+                                outer.end - outer.begin});
+      }
       const int64_t part = piece % parts_.size();
       const auto [first, last] = parts_[part];
       for (int64_t i = outer.begin; i < outer.end; ++i) {
         kernels_.reduce({combine_, input + (i * count_ + first) * inner_,
-                         results + part * outputs_ + i * inner_, last - first, inner_,
-                         is_split ? 1 : scale_});
+                         results + part * outputs_ + i * inner_, last - first, inner_, 1});
       }
     });
     if (is_split) kernels_.reduce({combine_, results, output, parts_.size(), outputs_, scale_});

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "backends/cpu/machine.h"
+#include "backends/cpu/workloads/row_shuffle.h"
+#include "core/strides.h"
 #include "ops/spatial/resampling.h"
 
 namespace whimbrel::cpu {
@@ -24,9 +27,10 @@ class ResamplingPass {
       };
       if (!along.is_outside(index)) along.for_each_tap(index, add_tap);
       starts_.push_back(std::ssize(taps_));
-      only_picks_ &= std::ssize(taps_) == index + 1;
     }
-    pieces_ = share_out(machine, blocks * outputs_, blocks * std::ssize(taps_) * (4 + row / 4));
+    if (row == 1 && blocks > 1) shuffle_ = RowShuffle::of(kernels_, along.input, taps_, starts_);
+    const int64_t cost = shuffle_ ? 1 : 4 + row / 4;
+    pieces_ = share_out(machine, blocks * outputs_, blocks * std::ssize(taps_) * cost);
   }
 
   int64_t row() const { return row_; }
@@ -35,9 +39,15 @@ class ResamplingPass {
 
   /// `out` is where the first of `rows` goes.
   void run(const float* in, Interval rows, float* out) const {
-    run(in, rows, out, [&](const Blend& blend, const float* x, Interval part, float* y) {
+    const auto by_taps = [&](const Blend& blend, const float* x, Interval part, float* y) {
       row_ == 1 ? blend_elements(x, part, y) : kernels_.blend(blend, x, part, y);
-    });
+    };
+    const Interval whole{ceil_div(rows.begin, outputs_), rows.end / outputs_};
+    if (!shuffle_ || whole.begin >= whole.end) return run(in, rows, out, by_taps);
+    const auto place_of = [&](int64_t block) { return out + (block * outputs_ - rows.begin); };
+    run(in, {rows.begin, whole.begin * outputs_}, out, by_taps);
+    shuffle_->run(in + whole.begin * block_, whole.end - whole.begin, place_of(whole.begin));
+    run(in, {whole.end * outputs_, rows.end}, place_of(whole.end), by_taps);
   }
 
   template <class In, class Out, class Kernel>
@@ -52,13 +62,9 @@ class ResamplingPass {
 
  private:
   void blend_elements(const float* x, Interval part, float* y) const {
-    if (only_picks_) {
-      for (int64_t index = part.begin; index < part.end; ++index) *y++ = x[taps_[index].offset];
-      return;
-    }
     for (int64_t index = part.begin; index < part.end; ++index) {
       const std::span taps(taps_.data() + starts_[index], taps_.data() + starts_[index + 1]);
-      float sum = taps.empty() ? outside_ : 0;
+      float sum = taps.empty() ? outside_ : -0.0F;
       for (const Blend::Tap& tap : taps) sum += tap.weight * x[tap.offset];
       *y++ = sum;
     }
@@ -69,9 +75,9 @@ class ResamplingPass {
   int64_t outputs_;
   int64_t row_;
   float outside_;
-  bool only_picks_ = true;
   std::vector<Blend::Tap> taps_;
   std::vector<int64_t> starts_{0};
+  std::optional<RowShuffle> shuffle_;
   Partition pieces_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/cpu/kernels/tensors.h"
+#include "backends/cpu/workloads/short_rows.h"
 #include "backends/cpu/workloads/workloads.h"
 #include "core/strides.h"
 #include "whimbrel/ops/layers.h"
@@ -44,7 +46,14 @@ class SoftmaxTask final : public RowTask {
 
   void run(const Call& call) const override {
     for_rows(call, [&](const float* input, float* output, int64_t rows) {
-      kernels_.softmax({input, output, rows, length_, length_});
+      if (!is_short_row(length_) || rows < 4)
+        return kernels_.softmax({input, output, rows, length_, length_});
+      const auto of_strip = [&](int64_t row, Matrix strip, float* results) {
+        kernels_.tensors->softmax_columns(strip, results);
+        kernels_.transpose(results, strip.stride, length_, strip.columns, output + row * length_,
+                           length_);
+      };
+      for_rows_as_columns(kernels_, input, {0, rows}, length_, of_strip);
     });
   }
 };
