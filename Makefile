@@ -49,6 +49,8 @@ bench: build models
 	$(BENCH_PYTHON) bench/planning.py --folder $(MODELS)
 	build/bin/whimbrel_overhead
 	$(BENCH_PYTHON) bench/overhead.py
+	$(BENCH_PYTHON) bench/families.py
+	$(BENCH_PYTHON) bench/interfaces.py $(MODELS)/mobilenet_v2.onnx
 	$(BENCH_PYTHON) bench/runtime.py --folder $(MODELS)
 	$(BENCH_PYTHON) bench/export_signals.py --folder $(MODELS)/signals
 	PYTHONPATH=build/python .venv/bin/python bench/signals.py --folder $(MODELS)/signals
