@@ -11,12 +11,11 @@
 namespace whimbrel {
 namespace {
 
-constexpr size_t least_picture_bytes = 256 << 10;
 // Each band reads all the weights, so they share the cache with the buffers.
 constexpr size_t most_weight_bytes = 200 << 10;
-constexpr size_t most_buffer_bytes = 400 << 10;
+constexpr size_t most_buffer_bytes = 800 << 10;
 // Of the lines made, to those that are needed.
-constexpr double most_repetition = 1.1;
+constexpr double most_repetition = 1.3;
 
 size_t bytes_of(const Type& type) { return byte_size(type.dtype, type.shape.extents()); }
 size_t line_bytes(const Type& picture) {
@@ -107,7 +106,8 @@ std::optional<Layer> Layer::of(const Step& step, const Task& task,
   return layer;
 }
 
-bool Layer::is_large() const { return bytes_of(output) >= least_picture_bytes; }
+// Many threads gain even on pictures that fit the cache, because they wait less.
+bool Layer::is_large() const { return bytes_of(output) >= (threads > 2 ? 64U : 1000U) << 10; }
 
 std::unique_ptr<Stretch> Stretch::of(std::span<const Layer> layers) {
   size_t count = 0;

@@ -26,7 +26,7 @@ struct Layer {
   static std::optional<Layer> of(const Step& step, const Task& task,
                                  std::vector<const Descriptor*> inputs, const Type& output);
 
-  /// Whether its output is too large to stay in the cache.
+  /// Whether its output is large enough for bands to pay.
   bool is_large() const;
 
   const Step* step = nullptr;

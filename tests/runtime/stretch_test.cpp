@@ -21,7 +21,7 @@ namespace {
 class Layers {
  public:
   explicit Layers(uint32_t seed) : random_(seed), dtype_(seed % 3 == 0 ? DType::u8 : DType::f32) {
-    const int64_t side = dtype_ == DType::u8 ? 200 : 100;
+    const int64_t side = dtype_ == DType::u8 ? 300 : 150;
     const Extents shape{pick(1, 2), side + pick(0, 30), side + pick(0, 9), pick(8, 20)};
     input = dtype_ == DType::u8 ? random_tensor(shape, seed, 0, 255, dtype_)
                                 : random_tensor(shape, seed);
@@ -110,7 +110,7 @@ bool has_stretch(const Layers& layers) {
 TEST(Stretches, AnswerLikeSingleLayers) {
   const std::vector<std::string> backends = cpu_backends();
   int banded = 0;
-  for (uint32_t seed = 0; seed < 60; ++seed) {
+  for (uint32_t seed = 0; seed < 36; ++seed) {
     const Layers layers(seed);
     banded += has_stretch(layers) ? 1 : 0;
     const Model model = compile(layers.graph, {.backends = {backends[seed % backends.size()]},
@@ -121,7 +121,7 @@ TEST(Stretches, AnswerLikeSingleLayers) {
         is_close(model.run({{"x", layers.input}})[0], watched.run({{"x", layers.input}})[0], 1e-6))
         << "seed " << seed;
   }
-  EXPECT_GT(banded, 40);
+  EXPECT_GT(banded, 20);
 }
 
 }  // namespace

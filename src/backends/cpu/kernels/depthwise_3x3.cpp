@@ -34,6 +34,7 @@ HWY_NOINLINE HWY_FLATTEN void sweep(const Depthwise& given, int64_t line) {
       for (int r = 0; r < rows; ++r) {
         const bool exists = (r > 0 || has_first) && (r + 1 < rows || has_last);
         column[r] = exists ? load_once(from + r * pitch, count) : zero();
+        __builtin_prefetch(from + r * pitch + 4 * stride * channels);
       }
       from += channels;
     };
