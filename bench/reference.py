@@ -100,6 +100,7 @@ def study(path: Path, feeds: list[Feed]) -> Reference:
     """Runs the file as it is written: in ONNX Runtime, with its optimisations off, or in LiteRT."""
     if path.suffix == ".tflite":
         run = LiteRt().load(path, 1, feeds[0])
+        run(feeds[0])  # as loading does, which moves a model's state
         return Reference([run(feed) for feed in feeds], 0, 0, seeded=False)
     model = onnx.load(path)
     answers = [output.name for output in model.graph.output]

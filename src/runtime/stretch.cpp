@@ -12,7 +12,7 @@ namespace whimbrel {
 namespace {
 
 // Each band reads all the weights, so they share the cache with the buffers.
-constexpr size_t most_weight_bytes = 200 << 10;
+constexpr size_t most_weight_bytes = 400 << 10;
 constexpr size_t most_buffer_bytes = 800 << 10;
 // Of the lines made, to those that are needed.
 constexpr double most_repetition = 1.3;
@@ -87,6 +87,9 @@ std::optional<Layer> Layer::of(const Step& step, const Task& task,
     slide(Window(conv, 2), std::span(weights).subspan(2));
     layer.weight_bytes = bytes_of(layer.inputs[1]->type);
     own_inputs = fused != nullptr ? fused->op_inputs : layer.inputs.size();
+  } else if (main.is<MatMul>()) {
+    layer.weight_bytes = bytes_of(layer.inputs[1]->type);
+    own_inputs = 2;
   } else if (in != out) {
     return std::nullopt;
   }

@@ -60,7 +60,7 @@ class Layers {
     const int64_t kernel = pick(2, 5);
     const int64_t stride = pick(0, 3) == 0 ? pick(2, 3) : 1;
     const std::vector pads{pick(0, kernel - 1), pick(0, 1), pick(0, kernel - 1), pick(0, 1)};
-    switch (pick(0, dtype_ == DType::f32 ? 6 : 4)) {
+    switch (pick(0, dtype_ == DType::f32 ? 7 : 4)) {
       case 0: return conv(x, 1, pick(8, 40), {.strides = {stride, 1}});
       case 1:
         return conv(
@@ -86,6 +86,7 @@ class Layers {
       case 5:
         return builder_.add(Mul{}, {builder_.add(Tanh{}, {x}),
                                     constant({x.shape()[0].value(), 1, 1, channels}, 2)});
+      case 6: return builder_.add(MatMul{}, {x, constant({channels, pick(8, 40)}, 0.5)});
       default:
         return x.shape() == earlier.shape() ? builder_.add(Add{}, {x, earlier})
                                             : builder_.add(Relu{}, {x});

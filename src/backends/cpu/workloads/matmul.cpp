@@ -31,6 +31,7 @@ class MatMulTask final : public Task {
     if (packed.data == nullptr) right_floats_ = right_.batch.product() * packed_floats_;
     scratch_bytes = float_bytes(right_floats_ + machine.threads * kernels.gemm_scratch);
     overwritable = epilogue.overwritable();
+    if (packed.data != nullptr && operation.in[1].rank() == 2) band_threads = machine.threads;
   }
 
   void run(const Call& call) const override {
