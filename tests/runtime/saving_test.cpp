@@ -9,6 +9,7 @@
 
 #include "core/dim_steps.h"
 #include "core/file.h"
+#include "core/pages.h"
 #include "runtime/random_network.h"
 #include "support/tensors.h"
 #include "whimbrel/model.h"

@@ -87,16 +87,22 @@ struct TilePlace {
   template <class Element>
   HWY_INLINE void find_inputs(const Window2D& window, const Element* input,
                               const Element* (&pixels)[side][side]) const {
-    for (int row = 0; row < side; ++row) {
-      for (int column = 0; column < side; ++column) {
-        const int64_t line = y - window.y.pad_begin + row;
-        const int64_t left = x - window.x.pad_begin + column;
-        const bool is_inside =
-            static_cast<uint64_t>(line) < static_cast<uint64_t>(window.y.input) &&
-            static_cast<uint64_t>(left) < static_cast<uint64_t>(window.x.input);
-        const int64_t at = (picture * window.y.input + line) * window.x.input + left;
-        pixels[row][column] = is_inside ? input + at * window.channels : nullptr;
-      }
+    const int64_t top = y - window.y.pad_begin;
+    const int64_t left = x - window.x.pad_begin;
+    const int64_t pitch = window.x.input * window.channels;
+    const Element* line = input + (picture * window.y.input + top) * pitch + left * window.channels;
+    const auto is_inside = [](int64_t position, const Window2D::Axis& axis) {
+      return static_cast<uint64_t>(position) < static_cast<uint64_t>(axis.input);
+    };
+    for (int row = 0; row < side; ++row, line += pitch) {
+      for (int column = 0; column < side; ++column)
+        pixels[row][column] = line + column * window.channels;
+    }
+    for (int i = 0; i < side; ++i) {
+      for (int row = 0; row < side && !is_inside(left + i, window.x); ++row)
+        pixels[row][i] = nullptr;
+      for (int column = 0; column < side && !is_inside(top + i, window.y); ++column)
+        pixels[i][column] = nullptr;
     }
   }
 

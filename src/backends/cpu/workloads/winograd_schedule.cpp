@@ -32,7 +32,12 @@ WinogradSchedule::WinogradSchedule(const Machine& machine, const Geometry& geome
   // Short blocks keep the planes in L2, but weights that do not fit there must pay for their
   // trip.
   constexpr int64_t cached_weights = 160 * 1024;
-  const int64_t block_tiles = weights <= cached_weights ? 12 : 54;
+  const int64_t input_pitch = round_up(depth, lanes_);
+  const int64_t sum_pitch =
+      std::min<int64_t>(round_up(outputs, lanes_), machine.kernels.panel_width);
+  // With few channels, more tiles fit, and make up for what each product costs to start.
+  const int64_t fitting = 12 * std::clamp<int64_t>(240 / (input_pitch + sum_pitch), 1, 8);
+  const int64_t block_tiles = weights <= cached_weights ? fitting : 54;
   const int64_t panels = ceil_div(outputs, machine.kernels.panel_width);
   const int64_t blocks = ceil_div(tiles, block_tiles);
   sharers_ = tiles < threads * block_tiles / 3 ? threads : 1;
@@ -43,8 +48,8 @@ WinogradSchedule::WinogradSchedule(const Machine& machine, const Geometry& geome
   const auto planes = [&](int64_t columns) -> Planes {
     return {nullptr, columns, round_up(blocks_.longest() * columns, 2 * max_lanes) + max_lanes};
   };
-  inputs_ = planes(round_up(depth, machine.kernels.lanes));
-  products_ = planes(machine.kernels.panel_width);
+  inputs_ = planes(input_pitch);
+  products_ = planes(sum_pitch);
   block_floats_ =
       points * (inputs_.plane_stride + (sharers_ > 1 ? panels : 1) * products_.plane_stride);
   scratch_floats_ = block_floats_ * (sharers_ == 1 && blocks_.size() > 1 ? machine.threads : 1);
