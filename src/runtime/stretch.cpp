@@ -14,6 +14,7 @@ namespace {
 // Each band reads all the weights, so they share the cache with the buffers.
 constexpr size_t most_weight_bytes = 400 << 10;
 constexpr size_t most_buffer_bytes = 800 << 10;
+constexpr int64_t least_line_bytes = 2048;
 // Of the lines made, to those that are needed.
 constexpr double most_repetition = 1.3;
 
@@ -123,9 +124,10 @@ std::unique_ptr<Stretch> Stretch::of(std::span<const Layer> layers) {
     const auto buffer_bytes = [&](const BandSchedule& schedule) {
       return bytes_of_lines(some.first(count - 1), schedule.held_lines);
     };
-    // The depthwise kernel makes four lines at once. Deep stretches would need too many of the
-    // first layers' lines.
-    constexpr int64_t granule = 4;
+    // The depthwise kernel makes four lines at once, and very short lines would make many bands.
+    const int64_t granule =
+        4 * ceil_div(least_line_bytes,
+                     static_cast<int64_t>(std::max<size_t>(line_bytes(some.front().output), 1)));
     const BandSchedule low = schedule_of(some, granule);
     size_t needed = 0;
     for (const Layer& layer : some) needed += bytes_of(layer.output);

@@ -313,6 +313,17 @@ def test_shufflenet(corpus, backend):
     assert_close(ours.argmax(), theirs.argmax())
 
 
+def test_no_pass_of_the_cpu_is_needed_for_the_right_answer(corpus):
+    path = corpus / "onnx/shufflenet_v2_int8_qoperator.onnx"
+    feed = {"input": (photograph(corpus, "RGB", (224, 224), 1) - 0.45) / 0.225}
+    (expected,) = wb.load(path).run(feed).values()
+    own = set(wb.pass_names(["cpu"])) - set(wb.pass_names(["reference"]))
+    assert "channels_last" in own
+    for name in own:
+        (found,) = wb.load(path, disabled_passes=[name]).run(feed).values()
+        assert np.abs(found - expected).mean() <= np.diff(np.unique(expected)).min(), name
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "minilm", "minilm_dynamic"])
 def test_models_from_the_quantisers(models, corpus, name):

@@ -137,7 +137,8 @@ class IntegerConvWorkload final : public Workload {
 
 bool has_integer_conv_kernel(const Machine& machine, const Operation& operation) {
   const auto* conv = operation.op.as<IntegerConv>();
-  if (conv == nullptr || !operation.in[0].shape.is_ranked() || operation.in[0].rank() > 5)
+  if (conv == nullptr || conv->layout != Layout::channels_last ||
+      !operation.in[0].shape.is_ranked() || operation.in[0].rank() > 5)
     return false;
   const Tensor& weights = operation.in.descriptor(1).constant;
   return weights && weights.size() > 0 && has_modest_padding(conv->on_floats(), weights.shape()) &&
