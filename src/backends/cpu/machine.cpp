@@ -51,10 +51,10 @@ int64_t Machine::threads_for(int64_t operations) const {
 }
 
 const Kernels& Machine::product_kernels(const ProductTraits& product) const {
-  const auto [depth, columns, is_constant, allows_bf16] = product;
-  // Shallow products save less than either form costs for each row.
-  if (depth < 8) return kernels;
-  if (bf16_kernels_ != nullptr && (prefers_bf16_ || allows_bf16) && depth >= 16 &&
+  const auto [run_length, columns, is_constant, allows_bf16] = product;
+  // Short runs save less than either form costs for each.
+  if (run_length < 8) return kernels;
+  if (bf16_kernels_ != nullptr && (prefers_bf16_ || allows_bf16) && run_length >= 16 &&
       columns > kernels.lanes / 2)
     return *bf16_kernels_;
   return is_constant && columns <= kernels.lanes * 3 / 2 ? *kernels.narrow : kernels;

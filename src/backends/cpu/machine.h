@@ -26,7 +26,7 @@ struct Packed {
 
 /// What is known of a product's B when it is compiled.
 struct ProductTraits {
-  int64_t depth;
+  int64_t run_length;  // of A, which is the depth unless that comes in several runs
   int64_t columns;
   bool is_constant = false;
   bool allows_bf16 = false;  // even if the model's precision is f32

@@ -22,29 +22,30 @@ HWY_INLINE __m512i rounded(V first, V second) {
   return halves;
 }
 
-// May write zeros after them, up to a whole vector.
 HWY_INLINE void round_run(const float* from, int64_t length, uint16_t* to) {
   for_each_vector<2 * lanes>(length, [&](int64_t i, int64_t count) HWY_ATTR {
     const V second = count > lanes ? load(from + i + lanes, count - lanes) : zero();
-    _mm512_storeu_si512(to + i, rounded(load(from + i, least(count, lanes)), second));
+    _mm512_mask_storeu_epi16(to + i, _bzhi_u32(~0U, count),
+                             rounded(load(from + i, least(count, lanes)), second));
   });
 }
 
-// In order, because each run may overwrite the start of the next. An odd depth ends in a zero.
+// An odd depth ends in a zero.
 void round_rows(const Pass& pass, int64_t pitch, const float** starts) {
-  const int64_t run_length = pass.gemm.run_length;
-  for (int64_t r = 0; r < pass.rows.end - pass.rows.begin; ++r) {
-    starts[r] = pass.gemm.scratch + r * pitch;
-    auto* to = reinterpret_cast<uint16_t*>(pass.gemm.scratch + r * pitch);
-    const int64_t* run = pass.first_run;
-    for (int64_t left = pass.depth, skipped = pass.skipped; left > 0; ++run, skipped = 0) {
-      const int64_t length = least(run_length - skipped, left);
-      round_run(pass.row_starts[r] + *run + skipped, length, to);
-      to += length;
-      left -= length;
-    }
-    if (pass.depth % 2 != 0) std::memset(to, 0, sizeof *to);
+  const int64_t count = pass.rows.end - pass.rows.begin;
+  const float* const* rows = pass.row_starts;
+  for (int64_t r = 0; r < count; ++r) starts[r] = pass.gemm.scratch + r * pitch;
+  auto* to = reinterpret_cast<uint16_t*>(pass.gemm.scratch);
+  const int64_t* run = pass.first_run;
+  for (int64_t left = pass.depth, skipped = pass.skipped; left > 0; ++run, skipped = 0) {
+    const int64_t length = least(pass.gemm.run_length - skipped, left);
+    const int64_t offset = *run + skipped;
+    for (int64_t r = 0; r < count; ++r) round_run(rows[r] + offset, length, to + 2 * r * pitch);
+    to += length;
+    left -= length;
   }
+  for (int64_t r = 0; r < count && pass.depth % 2 != 0; ++r)
+    std::memset(to + 2 * r * pitch, 0, sizeof *to);
 }
 
 void multiply_block(const Gemm& gemm, Interval rows, Interval columns) {

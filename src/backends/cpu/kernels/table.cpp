@@ -53,8 +53,8 @@ extern constinit const Kernels kernels = table;
 constinit const Kernels narrow_kernels =
     with_product(ProductForm::narrow, pack_narrow, gemm_narrow);
 #if WHIMBREL_HAS_BF16
-extern constinit const Kernels bf16_kernels = with_product(
-    ProductForm::bf16, pack_bf16, gemm_bf16, most_block_rows* deepest_block / 2 + lanes);
+extern constinit const Kernels bf16_kernels =
+    with_product(ProductForm::bf16, pack_bf16, gemm_bf16, most_block_rows* deepest_block / 2);
 #endif
 
 WHIMBREL_END_KERNELS

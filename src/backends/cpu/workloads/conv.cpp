@@ -51,8 +51,10 @@ class ConvWorkload final : public Workload {
         epilogue_(EpilogueRecipe::of(operation).value()),
         shape_(operation.in[1].shape.extents()),
         filters_{conv_.groups, shape_[1], shape_[0] / conv_.groups, shape_.product(2)},
+        run_taps_(taps_per_run(conv_.groups, shape_.back(),
+                               conv_.dilations.empty() ? 1 : conv_.dilations.back())),
         direct_kernels_(machine.product_kernels(
-            {filters_.inputs * filters_.taps, filters_.outputs,
+            {run_taps_ * filters_.inputs, filters_.outputs,
              static_cast<bool>(operation.in.descriptor(1).constant), conv_.allows_bf16})),
         weights_(operation.in.descriptor(1).constant),
         has_constant_weights_(weights_) {
@@ -103,10 +105,8 @@ class ConvWorkload final : public Workload {
     std::unique_ptr<ConvAlgorithm> depthwise;
     if (filters_.groups > 1 && shape_.size() <= 4)
       depthwise = depthwise_conv(machine_.kernels, filters_, shape_.back());
-    if (depthwise) return depthwise;
-    const int64_t dilation = conv_.dilations.empty() ? 1 : conv_.dilations.back();
-    return direct_conv(direct_kernels_, filters_,
-                       filters_.taps / taps_per_run(conv_.groups, shape_.back(), dilation));
+    return depthwise ? std::move(depthwise)
+                     : direct_conv(direct_kernels_, filters_, filters_.taps / run_taps_);
   }
 
   // Each is made on first need.
@@ -133,6 +133,7 @@ class ConvWorkload final : public Workload {
   EpilogueRecipe epilogue_;
   Extents shape_;  // of the weights
   Filters filters_;
+  int64_t run_taps_;
   const Kernels& direct_kernels_;
   Tensor weights_;  // kept only while another form may be needed
   bool has_constant_weights_;
