@@ -19,7 +19,7 @@ from models import DEFAULT_FOLDER, TOLERANCES, model_list
 from reference import relative_error
 from report import print_row
 from samples import feeds_of, sample_for
-from worker import Worker
+from worker import Worker, rate_of
 
 TFLITE_MODELS = ["mobilenet_v2_224_int8_ptq", "mobilenet_v1_025_224_f32", "blazeface_short_f16"]
 FRAME_SECONDS = 0.1
@@ -90,20 +90,13 @@ def loading(options: argparse.Namespace) -> None:
 
 
 def runs_per_second(contexts: list[wb.Context], feed: Feed, seconds: float) -> float:
-    def rate(context: wb.Context) -> float:
-        start, runs = time.perf_counter(), 0
-        while time.perf_counter() < start + seconds:
-            context.run(feed)
-            runs += 1
-        return runs / (time.perf_counter() - start)
-
     with ThreadPoolExecutor(len(contexts)) as pool:
-        return sum(pool.map(rate, contexts))
+        return sum(pool.map(lambda one: rate_of(lambda: one.run(feed), seconds), contexts))
 
 
 def rate_of_processes(workers: list[Worker]) -> float:
     with ThreadPoolExecutor(len(workers)) as pool:
-        return sum(pool.map(lambda worker: 1000 / float(worker.ask("time_round", 0.3)), workers))
+        return sum(pool.map(lambda worker: float(worker.ask("rate", 0.3)), workers))
 
 
 def concurrency(options: argparse.Namespace) -> None:
@@ -124,42 +117,41 @@ def concurrency(options: argparse.Namespace) -> None:
                 for _ in range(options.rounds)
             ]
         one, two, alone, apart = map(statistics.median, zip(*rounds, strict=True))
-        print_row(case.title, f"{one:.1f}", f"{two:.1f}", f"{two / one:.2f}", f"{apart / alone:.2f}")
+        print_row(
+            case.title, f"{one:.1f}", f"{two:.1f}", f"{two / one:.2f}", f"{apart / alone:.2f}"
+        )
 
 
-def cpu_ms_per_frame(run: Run, feed: Feed, period: float) -> tuple[float, float]:
-    """Of all the process's threads: for a whole frame, and for its pause alone. Medians of ten."""
+def cpu_ms_per_frame(run: Run, feed: Feed, period: float) -> float:
+    """Of all the process's threads, the pauses included.
+
+    The system counts a busy thread's time in ticks of several ms, so this takes many of them.
+    """
     run(feed)
-    frames, pauses = [], []
-    start = time.perf_counter()
-    for frame in range(1, 11):
-        before = time.process_time()
+    frames, start, used = 0, time.perf_counter(), time.process_time()
+    while frames < 10 or time.perf_counter() < start + 0.3:
         run(feed)
-        after = time.process_time()
-        time.sleep(max(start + frame * period - time.perf_counter(), 0))
-        end = time.process_time()
-        frames.append(end - before)
-        pauses.append(end - after)
-    return 1000 * statistics.median(frames), 1000 * statistics.median(pauses)
+        frames += 1
+        if period > 0:
+            time.sleep(max(start + frames * period - time.perf_counter(), 0))
+    return (time.process_time() - used) / frames * 1000
 
 
 def pace(options: argparse.Namespace) -> None:
     print("CPU time for each frame, ms. The work is what the same threads use without pauses.")
-    print("What is not used in the pause is used by a run that starts with cold caches.\n")
-    headings = "Work", "At ten frames a second", "Ratio", "In the pause", "ONNX Runtime's ratio"
-    print_row("Model", "Threads", *headings)
-    print_row("---", *6 * ["---:"])
+    print("One thread never waits, so its ratio is the cost of caches that have gone cold.\n")
+    print_row("Model", "Threads", "Work", "At ten frames a second", "Ratio", "ONNX Runtime's ratio")
+    print_row("---", *5 * ["---:"])
 
-    def measure(engine: str, case: Case, threads: int) -> tuple[float, float, float]:
+    def measure(engine: str, case: Case, threads: int) -> list[float]:
         run = ENGINES[engine]().load(case.path, threads, case.feed)
-        work, _ = cpu_ms_per_frame(run, case.feed, 0)
-        return work, *cpu_ms_per_frame(run, case.feed, FRAME_SECONDS)
+        return [cpu_ms_per_frame(run, case.feed, period) for period in (0, FRAME_SECONDS)]
 
     for case in cases(options):
         for threads in 1, 2:
-            work, paced, pause = measure("whimbrel", case, threads)
-            peer_work, peer_paced, _ = measure("onnxruntime", case, threads)
-            figures = work, paced, paced / work, pause, peer_paced / peer_work
+            work, paced = measure("whimbrel", case, threads)
+            peer_work, peer_paced = measure("onnxruntime", case, threads)
+            figures = work, paced, paced / work, peer_paced / peer_work
             print_row(case.title, str(threads), *(f"{x:.2f}" for x in figures))
 
 

@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,15 @@ def memory_mib(field: str) -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) / 1024
 
 
+def rate_of(call: Callable[[], object], seconds: float) -> float:
+    """Calls a second."""
+    start, calls = time.perf_counter(), 0
+    while time.perf_counter() < start + seconds:
+        call()
+        calls += 1
+    return calls / (time.perf_counter() - start)
+
+
 class Subject:
     """What is measured, inside the worker's process."""
 
@@ -94,6 +104,9 @@ class Subject:
             times.append(time.perf_counter() - start)
         # The first takes the caches back from the engine before, unless it is too long to care.
         return statistics.median(times[1:] or times) * 1000
+
+    def rate(self, seconds: float) -> float:
+        return rate_of(lambda: self.run(self.feeds[0]), seconds)
 
     def peak_mib(self) -> float:
         """The most memory used so far, above that of the idle engine and the inputs."""

@@ -70,7 +70,7 @@ nb::object one(const Executor& self, nb::handle input) {
   return to_python(Datum(without_gil([&] { return self.one(datum); })));
 }
 
-// Rows give dicts, and single values give arrays.
+// Single values give arrays, unless a result would then be lost. All else gives dicts.
 nb::list batch(const Executor& self, const nb::iterable& items) {
   std::vector<Row> rows;
   bool has_rows = false;
@@ -79,16 +79,9 @@ nb::list batch(const Executor& self, const nb::iterable& items) {
     has_rows = has_rows || nb::isinstance<nb::tuple>(item) || nb::isinstance<nb::dict>(item);
   }
   nb::list results;
-  if (has_rows) {
-    for (const Row& row : without_gil([&] { return self.batch(rows); }))
-      results.append(dict_of(row));
-    return results;
-  }
-  std::vector<Tensor> tensors;
-  tensors.reserve(rows.size());
-  for (const Row& row : rows) tensors.push_back(row[0].datum.tensor());
-  for (const Tensor& tensor : without_gil([&] { return self.batch(tensors); })) {
-    results.append(to_python(Datum(tensor)));
+  for (const Row& row : without_gil([&] { return self.batch(rows); })) {
+    const bool is_sole = row.size() == 1 || (row.size() == 2 && row[1].name == "sample_rate");
+    results.append(is_sole && !has_rows ? to_python(row[0].datum) : dict_of(row));
   }
   return results;
 }
@@ -146,6 +139,13 @@ void bind_executor(nb::module_& module) {
            "plugins"_a = nb::tuple(), "keep_on_device"_a = false)
       .def("__call__", one, "input"_a)
       .def("one", one, "input"_a, "From one array, bytes or string to one array.")
+      // The usual call then needs no tuple and no dict for its arguments.
+      .def("row",
+           [](const Executor& self, nb::handle value) {
+             Row inputs;
+             inputs.emplace_back(std::string(), datum_of(value));
+             return dict_of(without_gil([&] { return self.row(inputs); }));
+           })
       .def("row", row<const Executor&>, "From the values of one item to a dict of its results.")
       .def("batch", batch, "items"_a,
            "Does the items in parallel. Tuples and dicts are rows, and give dicts.")

@@ -11,13 +11,18 @@ namespace {
 
 constexpr size_t max_tensor_bytes = size_t{1} << 40;
 
+class OneText final : public Buffer {
+ public:
+  OneText() : Buffer(reinterpret_cast<std::byte*>(&text_), sizeof text_) {}
+
+ private:
+  std::string text_;
+};
+
 std::shared_ptr<Buffer> allocate_elements(DType dtype, const Extents& shape) {
   const size_t bytes = byte_size(dtype, shape);
   if (dtype != DType::string) return Buffer::allocate(bytes);
-  if (shape.product() == 1) {
-    auto text = std::make_shared<std::string>();
-    return Buffer::borrow(std::as_writable_bytes(std::span(text.get(), 1)), text);
-  }
+  if (shape.product() == 1) return std::make_shared<OneText>();
   auto strings = std::make_shared<std::vector<std::string>>(shape.product());
   return Buffer::borrow(std::as_writable_bytes(std::span(*strings)), strings);
 }

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/memory.h"
 #include "whimbrel/graph.h"
 
 namespace whimbrel {
@@ -54,7 +55,7 @@ struct NodeData {
 struct Graph::Storage {
   // Passes sweep a graph in about the order in which it was built. Laid out in that order, one that
   // has outgrown the caches is still read at the speed of a stream.
-  std::pmr::monotonic_buffer_resource memory;
+  GraphMemory memory;
   std::pmr::deque<ValueData> values{&memory};
   std::pmr::deque<NodeData> nodes{&memory};
   // Every pass asks for the order, and most change nothing. Threads may share a const graph.

@@ -196,6 +196,13 @@ def test_a_tokenizers_file_is_a_step(tmp_path):
     assert wb.Executor(f"'{path}' | pad_batch").row("gull")["attention_mask"].tolist() == [[1]]
 
 
+def test_a_vocabulary_is_a_step(tmp_path):
+    path = tmp_path / "my vocab.txt"
+    path.write_text("[UNK]\n[CLS]\n[SEP]\nsea\ngull\n")
+    rows = wb.Executor(path).batch(["sea gull", "gull"])
+    assert [row["input_ids"].tolist() for row in rows] == [[1, 3, 4, 2], [1, 4, 2]]
+
+
 @pytest.mark.parametrize("step", ["resize", "center_crop", "letterbox", "crop 2 2", "one_hot"])
 def test_a_size_has_no_default(step):
     with pytest.raises(wb.Error, match="positive|at least|from 1"):

@@ -132,6 +132,18 @@ def test_normalizers(tmp_path, normalizer):
     )
 
 
+def test_gpt2s_words_on_a_crowd_of_edge_cases(tmp_path):
+    """Every stretch of the texts is one token, so that any other cut shows."""
+    parts = [*" \n\t\u00a0\u3000'aé語1²!\u0301😀", "  ", "'s", "'ll", "'re", "'T", "abcdefgh"]
+    random = np.random.default_rng(0)
+    inputs = ["".join(random.choice(parts, random.integers(1, 7))) for _ in range(600)]
+    stretches = {line[a:b] for line in inputs for b in range(len(line) + 1) for a in range(b)}
+    tokens = {*map(samples.byte_spelling, stretches), *samples.byte_spelling(bytes(range(256)))}
+    vocabulary = {token: i for i, token in enumerate(sorted(tokens))}
+    whole = {"type": "BPE", "vocab": vocabulary, "merges": [], "ignore_merges": True}
+    assert_same_ids(save(tmp_path, whole, pre_tokenizer=BYTE_LEVEL), inputs)
+
+
 def test_tokens_may_span_marked_spaces(tmp_path):
     spanning = model("unigram") | {"vocab": [*model("unigram")["vocab"], ["▁of▁them", 0.0]]}
     marks = ANY_SPACE | {"prepend": "always"}

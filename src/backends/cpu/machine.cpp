@@ -27,7 +27,7 @@ std::byte* Machine::allocate(size_t bytes) const {
   const std::scoped_lock lock(mutex_);
   if (chunks_.empty() || chunks_.back()->size() - used_ < bytes) {
     // Pages that are never touched cost nothing, but a tiny model should not touch a huge one.
-    const size_t usual = chunks_.empty() ? huge_page_bytes / 8 : 32 * huge_page_bytes;
+    const size_t usual = chunks_.empty() ? huge_page_bytes / 32 : 32 * huge_page_bytes;
     chunks_.push_back(allocate_pages(std::max(bytes, usual)));
     used_ = 0;
   }

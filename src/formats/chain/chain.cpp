@@ -116,6 +116,7 @@ Op choose(const std::vector<Meanings>& steps, size_t position) {
 }
 
 bool names_json(std::string_view path) { return plain(path).ends_with(".json"); }
+bool names_file(std::string_view path) { return names_json(path) || plain(path).ends_with(".txt"); }
 
 void require_allowed(Files files, const std::string& path) {
   require(files == Files::allowed, "a model's own chain may not read the file {}", path);
@@ -129,9 +130,9 @@ std::vector<Step> expand(Step step, Files files) {
     require(step.size() == 1, "a preset takes no arguments");
     return steps_of(chain);
   }
-  if (!names_json(head)) return {step};
+  if (!names_file(head)) return {step};
   require_allowed(files, head);
-  if (const std::optional<std::string> chain = chain_of_preprocessor(head)) {
+  if (const auto chain = names_json(head) ? chain_of_preprocessor(head) : std::nullopt) {
     require(step.size() == 1, "a preprocessor's configuration takes no arguments");
     return steps_of(*chain);
   }
@@ -161,7 +162,7 @@ auto in_step(const Step& step, const Body& body) {
 std::vector<Op> parse_chain(std::string_view spec, Files files) {
   // A path on its own needs no quotes.
   std::error_code ignored;
-  const bool is_path = names_json(spec) && std::filesystem::is_regular_file(spec, ignored);
+  const bool is_path = names_file(spec) && std::filesystem::is_regular_file(spec, ignored);
   std::vector<Step> steps;
   for (const Step& step : is_path ? std::vector(1, Step{{std::string(spec)}}) : steps_of(spec)) {
     const std::vector<Step> expanded = in_step(step, [&] { return expand(step, files); });

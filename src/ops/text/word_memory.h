@@ -43,19 +43,19 @@ class WordMemory {
   }
 
  private:
-  static constexpr size_t longest_word = 16;
+  static constexpr size_t longest_word = 24;
   static constexpr int position_bits = 14;
 
-  /// A word's first and last bytes, which between them cover it.
+  /// A word's first, middle and last bytes, which between them cover it.
   struct Key {
-    uint64_t head = 0, tail = 0;
+    uint64_t head = 0, middle = 0, tail = 0;
     uint64_t owner_and_size = 0;
     bool operator==(const Key&) const = default;
   };
   struct alignas(64) Slot {
     Key key;
     uint32_t count = 0;
-    std::array<Id, 9> ids{};
+    std::array<Id, 7> ids{};
   };
 
   template <class Word>
@@ -69,15 +69,16 @@ class WordMemory {
     const char* first = word.data();
     const char* end = first + word.size();
     const uint64_t last = owner_ << 8 | word.size();
-    if (word.size() >= 8) return {load<uint64_t>(first), load<uint64_t>(end - 8), last};
-    if (word.size() >= 4) return {load<uint32_t>(first), load<uint32_t>(end - 4), last};
-    return {load<uint8_t>(first) << 8 | load<uint8_t>(first + word.size() / 2),
-            load<uint8_t>(end - 1), last};
+    const char* middle = first + word.size() / 2;
+    if (word.size() >= 8)
+      return {load<uint64_t>(first), load<uint64_t>(middle - 4), load<uint64_t>(end - 8), last};
+    if (word.size() >= 4) return {load<uint32_t>(first), 0, load<uint32_t>(end - 4), last};
+    return {load<uint8_t>(first), load<uint8_t>(middle), load<uint8_t>(end - 1), last};
   }
 
   static size_t position_of(const Key& key) {
     constexpr uint64_t golden = 0x9e3779b97f4a7c15;
-    const uint64_t mixed = (key.head + key.owner_and_size) * golden;
+    const uint64_t mixed = (key.head + (key.middle << 16) + (key.owner_and_size << 40)) * golden;
     return ((mixed >> 32) + mixed + key.tail) * golden >> (64 - position_bits);
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/text/components.h"
+#include "ops/text/word_memory.h"
 
 namespace whimbrel::text {
 namespace {
@@ -16,12 +17,12 @@ class WordPiece {
         max_characters_(model["max_input_chars_per_word"].count_or(100)) {}
 
   void operator()(const Pieces& pieces, std::vector<Id>& ids) const {
-    for (const Span span : pieces.spans) {
+    memory_.encode_all(pieces, ids, [&](std::string_view word) {
       const size_t before = ids.size();
-      if (spell(pieces[span], ids)) continue;
+      if (spell(word, ids)) return;
       ids.resize(before);
       ids.push_back(unknown_);
-    }
+    });
   }
 
  private:
@@ -50,6 +51,7 @@ class WordPiece {
   Trie::Node continuation_;
   Id unknown_;
   int64_t max_characters_;
+  WordMemory memory_;
 };
 
 }  // namespace
