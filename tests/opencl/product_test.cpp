@@ -84,9 +84,15 @@ std::pair<double, double> errors_of(const Tensor& product, const Tensor& a, cons
 // Each depth is the least of one kind of arithmetic. Zeros spare a chain of FMAs half its
 // roundings.
 TEST(OpenClProduct, IsWithinTwiceTheErrorOfPlainFma) {
-  for (const int64_t depth : {64, 768}) {
-    const Tensor b = random_tensor({depth, 48}, 2);
-    const Tensor dense = random_tensor({40, depth}, 1);
+  std::vector<Extents> sizes{{40, 64, 48}, {40, 768, 48}};
+  // Only large products get joint tiles.
+  if (opencl::open_device("opencl")->limits.has_wgmma) {
+    sizes.insert(sizes.end(), {{3136, 64, 256}, {4096, 768, 256}});
+  }
+  for (const Extents& size : sizes) {
+    const int64_t depth = size[1];
+    const Tensor b = random_tensor({depth, size[2]}, 2);
+    const Tensor dense = random_tensor({size[0], depth}, 1);
     const Model model = compile_workload(MatMul{}, {{Type::of(dense)}, Descriptor::of(b)},
                                          {.backends = {"opencl"}});
     for (const Tensor& a : {dense, evaluate(Relu{}, {dense})[0]}) {

@@ -71,6 +71,39 @@ def test_transforms_give_the_cpus_result_and_leave_it_for_a_model():
     assert opencl.allocated_bytes() == before
 
 
+@full
+@pytest.mark.parametrize(
+    "transform",
+    [
+        vision.CenterCrop(20),
+        vision.ConvertColor("bgr"),
+        vision.ConvertColor("gray"),
+        vision.Crop(1, 2, 9, 8),
+        vision.GaussianBlur(5),
+        vision.HorizontalFlip(),
+        vision.HwcToChw(),
+        vision.Letterbox(32),
+        vision.Normalize([1, 2, 3], [4, 5, 6], channels_last=True),
+        vision.Pad(3),
+        vision.Pad(3, "reflect"),
+        vision.Patches(16),
+        vision.Perspective(end=[0.1, 0, 1, 0.2, 0.9, 1, 0, 0.8]),
+        vision.Rescale(),
+        vision.Resize(90, "bicubic"),
+        vision.Rotate(30),
+        vision.Rotate(90, expand=True),
+        vision.VerticalFlip(),
+        vision.WarpAffine([1, 0.2, 3, 0.1, 0.9, -2]),
+    ],
+    ids=lambda transform: transform.name,
+)
+def test_each_transform_runs_on_the_device(transform):
+    picture = np.random.default_rng(0).integers(256, size=(45, 70, 3), dtype=np.uint8)
+    result = wb.Executor([transform], device="opencl", keep_on_device=True)(picture)
+    assert isinstance(result, wb.DeviceTensor)
+    assert_close(result.numpy(), wb.Executor([transform])(picture), 1e-6)
+
+
 @pytest.mark.parametrize("convention", ["pillow", "opencv"])
 @pytest.mark.parametrize("filter", ["nearest", "bilinear", "bicubic", "area"])
 def test_crops_have_the_cpus_bits(filter, convention):

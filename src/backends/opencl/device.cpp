@@ -22,10 +22,31 @@ bool has_extension(cl_device_id device, std::string_view name) {
   return property<std::string>(device, CL_DEVICE_EXTENSIONS).find(name) != std::string::npos;
 }
 
+std::string platform_of(cl_device_id device) {
+  return query<std::string>(cl().GetPlatformInfo,
+                            property<cl_platform_id>(device, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME);
+}
+
 int64_t most_items_in_a_row(cl_device_id device) {
   return static_cast<int64_t>(
       std::min(property<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
                property<std::array<size_t, 8>>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES)[0]));
+}
+
+// 0 unless the compiler is NVIDIA's own, which alone takes inline PTX.
+cl_uint compute_capability(cl_device_id device) {
+  if (!platform_of(device).starts_with("NVIDIA") ||
+      !has_extension(device, "cl_nv_device_attribute_query")) {
+    return 0;
+  }
+  return 10 * property<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
+         property<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
+}
+
+// Older drivers have not been tried with a kernel that changes its target.
+bool takes_wgmma(cl_device_id device) {
+  return compute_capability(device) == 90 &&
+         std::stoi(property<std::string>(device, CL_DRIVER_VERSION)) >= 580;
 }
 
 // Empty if the context has several devices, whose binaries would have to be told apart.
@@ -49,21 +70,16 @@ Limits::Limits(cl_device_id device)
       has_f64(has_extension(device, "cl_khr_fp64")),
       divides_exactly((property<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) &
                        CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0),
-      has_own_memory(property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE) {}
+      has_own_memory(property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE),
+      has_wgmma(takes_wgmma(device)) {}
 
 DeviceInfo describe(cl_device_id device) {
-  const auto platform = query<std::string>(
-      cl().GetPlatformInfo, property<cl_platform_id>(device, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME);
-  // Only NVIDIA's own compiler takes inline PTX.
-  const bool has_tensor_cores =
-      platform.starts_with("NVIDIA") && has_extension(device, "cl_nv_device_attribute_query") &&
-      property<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) >= 8;
   return {.backend = {},
           .name = property<std::string>(device, CL_DEVICE_NAME),
-          .platform = platform,
+          .platform = platform_of(device),
           .driver = property<std::string>(device, CL_DRIVER_VERSION),
           .is_gpu = (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0,
-          .has_tensor_cores = has_tensor_cores,
+          .has_tensor_cores = compute_capability(device) >= 80,
           .memory_bytes = property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE)};
 }
 

@@ -27,6 +27,7 @@ struct Limits {
   bool has_f64;
   bool divides_exactly;
   bool has_own_memory;
+  bool has_wgmma;  ///< The joint products of kernels/tile_hopper.cl.
 };
 
 /// A built program, and its one kernel. The lock covers setting arguments and enqueueing.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <fstream> // HOOK
 #include <map>
 
 #include "backends/opencl/print.h"
@@ -16,6 +17,7 @@ std::string_view text_of(std::string_view file) {
   static const std::map<std::string_view, std::string_view> texts{
 #include "opencl_kernels.inc"
   };
+  if (const char* d = std::getenv("WB_KERNELS")) { std::ifstream f(fmt::format("{}/{}.cl", d, file)); if (f) return *new std::string(std::istreambuf_iterator<char>(f), {}); } // HOOK
   return texts.at(file);
 }
 
@@ -50,8 +52,8 @@ void Launch::enqueue(const Call& call) const {
   queue.enqueue(program->kernel.get(), groups, items);
 }
 
-Kernel::Kernel(Device& device, std::initializer_list<std::string_view> files)
-    : device_(device), files_(files) {}
+Kernel::Kernel(Device& device, std::vector<std::string_view> files)
+    : device_(device), files_(std::move(files)) {}
 
 std::string Kernel::number(int64_t value, std::string_view name) {
   launch_.numbers.push_back(static_cast<uint32_t>(value));

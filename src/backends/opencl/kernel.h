@@ -4,7 +4,6 @@
 // that are passed to it, and its operands. kernels/prelude.cl lists what the kernel then sees.
 
 #include <cstdint>
-#include <initializer_list>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -29,7 +28,7 @@ struct Launch {
 class Kernel {
  public:
   /// Files of kernels/. The last one has the kernel, under its own name.
-  Kernel(Device& device, std::initializer_list<std::string_view> files);
+  Kernel(Device& device, std::vector<std::string_view> files);
 
   template <class T>
   void define(std::string_view name, const T& value) {

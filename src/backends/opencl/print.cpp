@@ -45,7 +45,8 @@ std::string_view common_pattern(Primitive primitive) {
     case Primitive::log: return "log({0})";
     case Primitive::sin: return "sin({0})";
     case Primitive::cos: return "cos({0})";
-    case Primitive::tanh: return "tanh({0})";
+    // OpenCL lets it stay a few roundings short of one, which GELU would multiply by its input.
+    case Primitive::tanh: return "fabs({0}) > 20 ? copysign(({3})1, {0}) : tanh({0})";
     case Primitive::erf: return "erf({0})";
     case Primitive::floor: return "floor({0})";
     case Primitive::round: return "rint({0})";

@@ -34,20 +34,29 @@ INLINE void place_keys(local uint4* tile, const Chunk* chunks) {
   }
 }
 
-// Values are turned on their side, so neighbouring items take neighbouring keys.
+// Values are turned on their side. An item has one chunk of neighbouring keys, and stores pieces.
+#define PIECE LESSER(BLOCK_PASSES, PER_CHUNK)
+
+typedef struct __attribute__((aligned(PIECE * sizeof(element_t)))) {
+  element_t each[PIECE];
+} Piece;
+
+INLINE uint own_key(uint pass) { return ITEM / CHUNKS * BLOCK_PASSES + pass; }
+
 INLINE void read_values(PARAMETERS, Chunk* chunks, uint start, uint first) {
   EACH(pass, BLOCK_PASSES) {
-    const uint at = pass_position(pass);
-    READ_LINE(chunks[pass], values, start, first + at % BLOCK, key_count - 1, at / BLOCK, COLUMNS);
+    READ_LINE(chunks[pass], values, start, first + own_key(pass), key_count - 1, ITEM % CHUNKS,
+              COLUMNS);
   }
 }
 
 INLINE void place_values(local uint4* tile, const Chunk* chunks) {
-  EACH(pass, BLOCK_PASSES) EACH(e, PER_CHUNK) {
-    const uint key = pass_position(pass) % BLOCK;
-    const uint line = line_of_column(pass_position(pass) / BLOCK * PER_CHUNK + e);
-    ((local element_t*)(tile + place_of(line, key / PER_CHUNK)))[key % PER_CHUNK] =
-        chunks[pass].each[e];
+  EACH(part, BLOCK_PASSES / PIECE) EACH(e, PER_CHUNK) {
+    Piece piece;
+    EACH(i, PIECE) piece.each[i] = chunks[part * PIECE + i].each[e];
+    const uint key = own_key(part * PIECE);
+    const uint line = line_of_column(ITEM % CHUNKS * PER_CHUNK + e);
+    ((local Piece*)(tile + place_of(line, key / PER_CHUNK)))[key % PER_CHUNK / PIECE] = piece;
   }
 }
 
@@ -66,9 +75,9 @@ INLINE void share(local float* shared, const float* statistics) {
 
 KERNEL void attention(PARAMETERS) {
   OPEN_OPERANDS;
-  local uint4 query_tile[TILE_ROWS * CHUNKS];
-  local uint4 weight_tile[TILE_ROWS * CHUNKS];
-  local uint4 block[BLOCK * CHUNKS];
+  local uint4 query_tile[(2 * TILE_ROWS + BLOCK) * CHUNKS] __attribute__((aligned(TILE_ALIGNMENT)));
+  local uint4* weight_tile = query_tile + TILE_ROWS * CHUNKS;
+  local uint4* block = weight_tile + TILE_ROWS * CHUNKS;
   local float shared[TILE_ROWS * SHARERS];
   const uint head = GROUP / CEIL_DIV(rows, TILE_ROWS);
   const uint first_row = GROUP % CEIL_DIV(rows, TILE_ROWS) * TILE_ROWS;
@@ -96,6 +105,7 @@ KERNEL void attention(PARAMETERS) {
   }
   for (uint first = 0; first < key_count; first += BLOCK) {
     place_keys(block, next);
+    hand_over(block);
     BARRIER;
     read_values(ARGUMENTS, next, first_value, first);
     Sums scores;
@@ -135,8 +145,9 @@ KERNEL void attention(PARAMETERS) {
       }
     }
     place_values(block, next);
+    hand_over(block);
     BARRIER;
-    read_keys(ARGUMENTS, next, first_key, first + BLOCK);
+    if (first + BLOCK < key_count) read_keys(ARGUMENTS, next, first_key, first + BLOCK);
     multiply(weight_tile, block, sums);
     BARRIER;
   }

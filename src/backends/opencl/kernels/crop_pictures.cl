@@ -1,8 +1,8 @@
 // Boxes of a picture, each through its own vision::Separable. An item makes one level.
 //
-// `filters` begins with where each box's filter starts. That is: whether it goes down first, and the
-// bounds between its passes; then for the rows and for the columns, the number of taps, the bits of
-// the weights, and each output's first input and weights.
+// `filters` begins with where each box's filter starts. That is: whether it goes down first, and
+// the bounds between its passes; then for the rows and for the columns, the number of taps, the
+// bits of the weights, and each output's first input and weights.
 
 typedef struct {
   int length;

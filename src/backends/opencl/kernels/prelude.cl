@@ -15,8 +15,8 @@
 #define KERNEL kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1)))
 #define ITEM ((uint)get_local_id(0))
 #define GROUP ((uint)get_group_id(0))
-// GPUs keep arrays in registers only if every index is constant. And PoCL 3.1 gives wrong results
-// if the loops that fill a tile stay rolled.
+// GPUs keep arrays in registers only if every index is constant. The loops that fill a tile must
+// also be unrolled for PoCL 3.1: see docs/gpu.md.
 #define UNROLL _Pragma("unroll")
 #define EACH(i, count) UNROLL for (uint i = 0; i < (count); ++i)
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))

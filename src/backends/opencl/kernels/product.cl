@@ -2,12 +2,11 @@
 // whose depth runs over the taps and then the channels. STAGES pairs of tiles are on their way at
 // once.
 //
-// A tile that hangs over the edge repeats the last row or run of columns. Its items then store the
-// same bits twice, and in return no load or store of the epilogue waits behind a branch.
+// The last tile ends with the result, and overlaps the one before it. Items then store the same
+// bits twice, and in return no load or store of the epilogue waits behind a branch. Only a tile
+// that is larger than the whole result has to leave lines out.
 
 #define STEPS CEIL_DIV(DEPTH, TILE_DEPTH)
-#define STAGE_CHUNKS ((TILE_ROWS + TILE_COLUMNS) * CHUNKS)
-#define LINES_PER_PASS (ITEMS / CHUNKS)
 #define LEFT_PASSES CEIL_DIV(TILE_ROWS, LINES_PER_PASS)
 #define RIGHT_PASSES CEIL_DIV(TILE_COLUMNS, LINES_PER_PASS)
 
@@ -18,23 +17,24 @@ typedef struct {
   uint first_column;
 } Part;
 
-INLINE uint loaded_line(uint pass) { return ITEM / CHUNKS + pass * LINES_PER_PASS; }
-
-INLINE uint real_column(uint column) {
-  return COLUMNS % TILE_COLUMNS == 0 || column < COLUMNS ? column
-                                                         : COLUMNS - WIDTH + column % WIDTH;
+INLINE uint tile_start(uint number, uint size, uint extent) {
+  return min(number * size, max(extent, size) - size);
 }
+
+INLINE bool has_row(PARAMETERS, uint row) { return !HAS_FEW_ROWS || row < rows; }
+INLINE bool has_column(uint column) { return COLUMNS >= TILE_COLUMNS || column < COLUMNS; }
 
 INLINE bool is_in_depth(uint k) { return DEPTH % TILE_DEPTH == 0 || k < DEPTH; }
 
-INLINE Spot left_spot(Window window, uint k) {
+INLINE Spot left_spot(Window window, uint k, bool exists) {
   const Spot tap = spot_in(window, coordinates(k / CHANNELS, TAPS) * DILATION);
-  const Spot spot = {tap.at + k % CHANNELS * CHANNEL_PITCH, tap.is_inside & is_in_depth(k)};
+  const Spot spot = {tap.at + k % CHANNELS * CHANNEL_PITCH,
+                     exists & tap.is_inside & is_in_depth(k)};
   return spot;
 }
 
-INLINE Spot right_spot(PARAMETERS, uint start, uint k) {
-  const Spot spot = {start + RIGHT_DEPTH_AT(k), is_in_depth(k)};
+INLINE Spot right_spot(PARAMETERS, uint start, uint k, bool exists) {
+  const Spot spot = {start + RIGHT_DEPTH_AT(k), exists & is_in_depth(k)};
   return spot;
 }
 
@@ -56,19 +56,21 @@ INLINE void load_stage(PARAMETERS, Part part, local uint4* stage, uint step) {
   EACH(pass, LEFT_PASSES) {
     const uint line = loaded_line(pass);
     if (TILE_ROWS % LINES_PER_PASS != 0 && line >= TILE_ROWS) continue;
-    const uint row = min(part.first_row + line, rows - 1);
+    const uint row = part.first_row + line;
     Window window = window_of(row);
     window.start += LEFT_BATCH_AT(part.batch);
-    FILL(stage + place_of(line, chunk), left, left_spot(window, k + within),
+    FILL(stage + place_of(line, chunk), left,
+         left_spot(window, k + within, has_row(ARGUMENTS, row)),
          LEFT_ZERO(part.batch * rows + row));
   }
   EACH(pass, RIGHT_PASSES) {
     const uint line = loaded_line(pass);
     if (TILE_COLUMNS % LINES_PER_PASS != 0 && line >= TILE_COLUMNS) continue;
-    const uint column = real_column(part.first_column + line);
+    const uint column = part.first_column + line;
     const uint start = RIGHT_BATCH_AT(part.batch) + column * COLUMN_PITCH;
     FILL(stage + place_of(TILE_ROWS + line_of_column(line), chunk), right,
-         right_spot(ARGUMENTS, start, k + within), RIGHT_ZERO(part.batch * COLUMNS + column));
+         right_spot(ARGUMENTS, start, k + within, has_column(column)),
+         RIGHT_ZERO(part.batch * COLUMNS + column));
   }
 }
 
@@ -90,11 +92,12 @@ INLINE void join_slices(local total_t* shared, Sums sums) {
 
 KERNEL void product(PARAMETERS) {
   OPEN_OPERANDS;
-  local uint4 stages[LOCAL_CHUNKS] __attribute__((aligned(128)));
+  local uint4 stages[LOCAL_CHUNKS] __attribute__((aligned(TILE_ALIGNMENT)));
   const uint band = GROUP / CEIL_DIV(COLUMNS, TILE_COLUMNS);
-  const uint first_column = GROUP % CEIL_DIV(COLUMNS, TILE_COLUMNS) * TILE_COLUMNS;
+  const uint first_column =
+      tile_start(GROUP % CEIL_DIV(COLUMNS, TILE_COLUMNS), TILE_COLUMNS, COLUMNS);
   const uint batch = IS_BATCHED ? band / CEIL_DIV(rows, TILE_ROWS) : 0;
-  const uint first_row = (band - batch * CEIL_DIV(rows, TILE_ROWS)) * TILE_ROWS;
+  const uint first_row = tile_start(band - batch * CEIL_DIV(rows, TILE_ROWS), TILE_ROWS, rows);
   const Part part = {batch, first_row, first_column};
 
 #pragma unroll 1
@@ -110,6 +113,7 @@ KERNEL void product(PARAMETERS) {
 #pragma unroll 1
   for (uint step = 0; step < STEPS; ++step) {
     await_fetches();
+    hand_over(stages + ready + TILE_ROWS * CHUNKS);
     BARRIER;
     if (step + STAGES - 1 < STEPS) load_stage(ARGUMENTS, part, stages + spare, step + STAGES - 1);
     end_fetches();
@@ -123,8 +127,9 @@ KERNEL void product(PARAMETERS) {
 #endif
 
   EACH(i, ITEM_ROWS) EACH(run, ITEM_COLUMNS / WIDTH) {
-    const uint row = min(first_row + item_row(i), rows - 1);
-    const uint column = real_column(first_column + item_column(run * WIDTH));
+    const uint row = first_row + item_row(i);
+    const uint column = first_column + item_column(run * WIDTH);
+    if (!has_row(ARGUMENTS, row) || !has_column(column)) continue;
     value_t values[WIDTH];
     EACH(e, WIDTH) values[e] = sums[i][run * WIDTH + e];
     finish(ARGUMENTS, IS_GROUPED ? row : batch * rows + row,

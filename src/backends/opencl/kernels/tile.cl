@@ -5,8 +5,9 @@
 // SLICES teams share the depth of each such block. Within a team, sums belong to items as tensor
 // cores have it, but the right tile's lines are shuffled so that an item gets RUN columns in a row.
 //
-// The next file brings the rest:
+// The next files bring the rest:
 //   fetch, end_fetches, await_fetches  copy chunks to local memory, perhaps in the background
+//   hand_over                          comes between filling the tiles and the barrier
 //   multiply                           adds the product of two tiles to an item's sums
 
 #define PER_CHUNK (16 / sizeof(element_t))
@@ -15,6 +16,7 @@
 #define TEAMS_ACROSS (TILE_COLUMNS / TEAM_COLUMNS)
 #define ITEM_ROWS (TEAM_ROWS / 8)
 #define ITEM_COLUMNS (TEAM_COLUMNS / 4)
+#define LINES_PER_PASS (ITEMS / CHUNKS)
 
 typedef union {
   uint4 whole;
@@ -34,6 +36,9 @@ INLINE uint item_row(uint i) { return team_row() + own_lane() / 4 + 8 * i; }
 INLINE uint item_column(uint j) {
   return team_column() + own_lane() % 4 * RUN + j / RUN * 4 * RUN + j % RUN;
 }
+
+// The row or column of which an item fetches a chunk.
+INLINE uint loaded_line(uint pass) { return ITEM / CHUNKS + pass * LINES_PER_PASS; }
 
 INLINE uint line_of_column(uint column) {
   return column / (4 * RUN) * (4 * RUN) + column % RUN / 2 * 8 + column / RUN % 4 * 2 + column % 2;

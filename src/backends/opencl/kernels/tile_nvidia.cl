@@ -1,27 +1,5 @@
-// The tile product on NVIDIA's tensor cores, from compute capability 8.0. A team is a warp. One
-// instruction multiplies 16 rows by 8 columns over two chunks.
-
-// Unless the tiles are aligned to 128 bytes, these copies run at half their speed.
-INLINE void fetch(local uint4* to, global const void* from, bool is_inside) {
-  __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"((uint)(size_t)to),
-                   "l"((ulong)from), "r"(is_inside ? 16 : 0)
-                   : "memory");
-}
-INLINE void end_fetches(void) { __asm__ volatile("cp.async.commit_group;" ::: "memory"); }
-// All but those of the latest STAGES - 2 rounds.
-INLINE void await_fetches(void) {
-  __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
-}
-
-// Each lane names a chunk, and gets a word from each of four blocks of eight chunks.
-INLINE uint4 load_fragments(local const uint4* chunk) {
-  uint x, y, z, w;
-  __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
-                   : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
-                   : "r"((uint)(size_t)chunk)
-                   : "memory");
-  return (uint4)(x, y, z, w);
-}
+// The tile product on NVIDIA's tensor cores, from compute capability 8.0. One instruction
+// multiplies 16 rows by 8 columns.
 
 #define DEFINE_MMA(name, shape, type)                                                        \
   INLINE float4 name(uint4 a, uint2 b, float4 c) {                                           \
@@ -36,22 +14,6 @@ INLINE uint4 load_fragments(local const uint4* chunk) {
 DEFINE_MMA(mma_f16, "m16n8k16", "f16")
 DEFINE_MMA(mma_bf16, "m16n8k16", "bf16")
 DEFINE_MMA(mma_tf32, "m16n8k8", "tf32")
-
-// An f32 is split into its nearest TF32 number, of 11 bits, and the exact rest.
-INLINE uint4 high_part(uint4 x) { return (x + 0x1000) & 0xFFFFE000; }
-INLINE uint4 low_part(uint4 x) { return as_uint4(as_float4(x) - as_float4(high_part(x))); }
-
-INLINE uint bf16_pair(uint first, uint second) {
-  uint pair;
-  __asm__("cvt.rn.bf16x2.f32 %0, %1, %2;"
-          : "=r"(pair)
-          : "f"(as_float(second)), "f"(as_float(first)));
-  return pair;
-}
-INLINE uint4 bf16_pairs(uint4 a, uint4 b) {
-  return (uint4)(bf16_pair(a.x, b.x), bf16_pair(a.y, b.y), bf16_pair(a.z, b.z),
-                 bf16_pair(a.w, b.w));
-}
 
 // Adds a times the first or second eight columns of b. The product of the low parts is too small to
 // count. With two terms, both mixed products are one of bf16 pairs.
@@ -68,8 +30,9 @@ INLINE float4 add_product(uint4 a, uint4 b, bool is_second, float4 sums) {
   return mma_tf32(high_part(a), HALF_OF(high_part(b)), sums);
 }
 
+INLINE void hand_over(local uint4* right) {}
+
 // Tensor cores round towards zero. So for f32 they sum only a few rounds, and adders do the rest.
-#define ROUNDS (CHUNKS / 2 / SLICES)
 #define JOINED (SPLIT_TERMS == 2 ? LESSER(ROUNDS, 2) : 1)
 
 INLINE void multiply(local const uint4* left, local const uint4* right, Sums sums) {

@@ -1,10 +1,13 @@
 // The tile product in plain OpenCL C.
 
+#define TILE_ALIGNMENT 16
+
 INLINE void fetch(local uint4* to, global const void* from, bool is_inside) {
   *to = is_inside ? *(global const uint4*)from : (uint4)0;
 }
 INLINE void end_fetches(void) {}
 INLINE void await_fetches(void) {}
+INLINE void hand_over(local uint4* right) {}
 
 INLINE void unpack(total_t* values, uint4 bits) {
   const Chunk chunk = {bits};

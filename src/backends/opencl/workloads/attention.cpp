@@ -82,13 +82,14 @@ Launches plan_attention(const Job& job) {
   const Extents keys = factor_of(main, 1).shape;
   const bool fills_device =
       heads.product() * ceil_div(rows, 64) >= job.device().limits.compute_units;
-  const Tile tile =
+  Tile tile =
       *choose_tile(job.device(), dtype, std::max(keys.back(), columns), fills_device ? 64 : 32);
   const int64_t per_chunk = chunk_bytes / size_of(dtype);
   const Arithmetic arithmetic = choose_arithmetic(job.target, dtype, tile.columns);
+  tile.is_joint = job.device().limits.has_wgmma && arithmetic == Arithmetic::f16 &&
+                  tile.rows == 64 && tile.columns == 64;
 
-  Kernel kernel(job.device(), {"tile", file_of(arithmetic), "attention"});
-  tile.define(kernel, arithmetic, dtype, per_chunk);
+  Kernel kernel = tile.kernel(job.device(), {"attention"}, arithmetic, dtype, per_chunk);
   for (size_t i = 0; i < factor_names.size(); ++i) {
     const auto [shape, view] = factor_of(main, i);
     const int64_t limit = shape.back() > 1 ? std::gcd(per_chunk, shape.back()) : 1;

@@ -81,6 +81,7 @@ class Product {
     const auto build = [&](const Tile& tile) {
       return kernel_with(tile).launch(size_.groups(tile), tile.items());
     };
+    if (std::getenv("WB_DUMP")) fmt::print("SIZE {} {} {} {} {} {}\n", size_.batch, size_.rows, size_.columns, size_.depth, int(size_.arithmetic), geometry_.taps()); // HOOK
     return build(tuned_tile(job_, tiles, kernel_with(tiles.front()).signature(), build));
   }
 
@@ -158,14 +159,16 @@ class Product {
   }
 
   Kernel kernel_with(const Tile& tile) const {
-    Kernel kernel(job_.device(), {"geometry", "tile", file_of(size_.arithmetic), "product"});
     const int64_t run = std::min(preferred_width(result_.out.dtype), tile.team_columns / 4);
-    tile.define(kernel, size_.arithmetic, size_.element, run);
+    Kernel kernel =
+        tile.kernel(job_.device(), {"geometry", "product"}, size_.arithmetic, size_.element, run);
     define_factors(kernel);
     kernel.define("COLUMNS", size_.columns);
     kernel.define("DEPTH", size_.depth);
+    kernel.define("HAS_FEW_ROWS", size_.rows < tile.rows);
     kernel.define("IS_BATCHED", size_.batch > 1);
     kernel.define("IS_GROUPED", is_grouped_);
+    kernel.define("STAGE_CHUNKS", size_.stage_chunks(tile));
     kernel.define("LOCAL_CHUNKS", size_.local_bytes(tile) / chunk_bytes);
     kernel.number(size_.rows, "rows");
     kernel.finish(result_, result_.widest_run(std::gcd(run, size_.columns)), rows_.size());

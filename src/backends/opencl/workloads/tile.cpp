@@ -19,6 +19,25 @@ constexpr auto shapes = std::to_array<Tile>({
     {16, 16, 16, 16},
 });
 
+constexpr auto joint_shapes = std::to_array<Tile>({
+    {128, 128, 32, 128},
+    {128, 128, 16, 128},
+    {64, 128, 16, 128},
+    {128, 64, 32, 64},
+    {128, 64, 16, 64},
+    {64, 64, 16, 64},
+});
+
+std::vector<Tile> shapes_for(const Device& device, const ProductSize& size) {
+  std::vector<Tile> all(shapes.begin(), shapes.end());
+  if (!device.limits.has_wgmma || size.arithmetic == Arithmetic::portable) return all;
+  for (Tile tile : joint_shapes) {
+    tile.is_joint = true;
+    if (size.arithmetic == Arithmetic::f16 || tile.columns == 64) all.push_back(tile);
+  }
+  return all;
+}
+
 // The most sums that an item can keep in registers. Integrated GPUs have few.
 int64_t most_sums(const Device& device, const ProductSize& size) {
   if (size.arithmetic != Arithmetic::portable) return 128;
@@ -26,13 +45,30 @@ int64_t most_sums(const Device& device, const ProductSize& size) {
   return device.limits.has_own_memory ? 64 : 32;
 }
 
-// Multiply-adds in a cycle of one compute unit, by Arithmetic.
-constexpr std::array<double, 4> rates{100, 1490, 200, 140};
+// Of each item, roughly.
+int64_t joint_registers(const Tile& tile, DType element) {
+  const int64_t sums = tile.team_rows * tile.team_columns / team_items;
+  return sums >= (element == DType::f32 ? 64 : 128) ? 168 : 128;
+}
+
+// In cycles of one compute unit.
+struct Costs {
+  std::array<double, 4> multiply_adds_in_one;  // by Arithmetic
+  double reread_byte;                          // from local memory
+  double fetched_byte;
+  double step_of_a_team;
+  double wait_for_a_stage;
+  double slowness_alone;
+};
+
+constexpr Costs usual_costs{{100, 1490, 200, 140}, 1.0 / 270, 1.0 / 160, 12.6, 420, 2.75};
+constexpr Costs joint_costs{{100, 2900, 390, 253}, 0, 1.0 / 193, 21.4, 173, 4.13};
 
 // A compute unit is either kept busy by the work-groups that it holds, or waits with them. The
 // constants are fitted to timings of some 200 products on a Hopper GPU.
 double estimate_cycles(const Device& device, const ProductSize& size, const Tile& tile) {
   const auto real = [](int64_t number) { return static_cast<double>(number); };
+  const Costs& costs = tile.is_joint ? joint_costs : usual_costs;
   const double steps = real(size.steps(tile));
   const double teams = real(tile.items() / team_items);
   const double sums = real(tile.rows * tile.columns);
@@ -41,15 +77,16 @@ double estimate_cycles(const Device& device, const ProductSize& size, const Tile
   const double reread =
       teams / real(tile.slices) * real(tile.team_rows + tile.team_columns) * line_bytes;
   const double arithmetic = sums * line_bytes / real(size_of(size.element)) /
-                            rates.at(static_cast<size_t>(size.arithmetic));
-  const double busy = steps * (arithmetic + reread / 270 + fetched / 160) +
-                      (steps + 1) * teams * 12.6 + sums * real(tile.slices) * 0.06;
-  const double alone = 250 + steps * 420 / real(tile.stages - 1) + busy / teams * 2.75;
+                            costs.multiply_adds_in_one.at(static_cast<size_t>(size.arithmetic));
+  const double busy = steps * (arithmetic + reread * costs.reread_byte + fetched * costs.fetched_byte) +
+                      (steps + 1) * teams * costs.step_of_a_team + sums * real(tile.slices) * 0.06;
+  const double alone = 250 + steps * costs.wait_for_a_stage / real(tile.stages - 1) + busy / teams * costs.slowness_alone;
 
   const double groups = real(ceil_div(size.groups(tile), device.limits.compute_units));
-  const double by_registers = 65536 / (sums * real(tile.slices) * 4 / 3 + teams * 90);
+  const double registers = tile.is_joint ? real(tile.items() * joint_registers(tile, size.element))
+                                         : sums * real(tile.slices) * 4 / 3 + teams * 90;
   const double by_memory = 4.5 * real(device.limits.local_bytes) / real(size.local_bytes(tile));
-  const double held = std::max(std::floor(std::min(by_registers, by_memory)), 1.0);
+  const double held = std::max(std::floor(std::min(65536 / registers, by_memory)), 1.0);
   return std::hypot(groups * busy, std::ceil(groups / held) * alone);
 }
 
@@ -62,11 +99,14 @@ Arithmetic choose_arithmetic(const Target& target, DType element, int64_t depth)
   return depth < 768 ? Arithmetic::split_in_three : Arithmetic::split_in_two;
 }
 
-std::string_view file_of(Arithmetic arithmetic) {
-  return arithmetic == Arithmetic::portable ? "tile_portable" : "tile_nvidia";
-}
-
-void Tile::define(Kernel& kernel, Arithmetic arithmetic, DType element, int64_t run) const {
+Kernel Tile::kernel(Device& device, std::vector<std::string_view> files, Arithmetic arithmetic,
+                    DType element, int64_t run) const {
+  if (arithmetic == Arithmetic::portable) {
+    files.insert(files.begin(), {"tile", "tile_portable"});
+  } else {
+    files.insert(files.begin(), {"tile", "nvidia", is_joint ? "tile_hopper" : "tile_nvidia"});
+  }
+  Kernel kernel(device, std::move(files));
   kernel.define("TILE_ROWS", rows);
   kernel.define("TILE_COLUMNS", columns);
   kernel.define("TEAM_ROWS", team_rows);
@@ -82,11 +122,12 @@ void Tile::define(Kernel& kernel, Arithmetic arithmetic, DType element, int64_t 
   kernel.define("element_decode", names_of(element).decode);
   kernel.define("element_encode", names_of(element).encode);
   kernel.define("total_t", total_type(element));
+  return kernel;
 }
 
 std::string to_string(const Tile& tile) {
-  return fmt::format("{} {} {} {} {} {} {}", tile.rows, tile.columns, tile.team_rows,
-                     tile.team_columns, tile.slices, tile.chunks, tile.stages);
+  return fmt::format("{} {} {} {} {} {} {} {:d}", tile.rows, tile.columns, tile.team_rows,
+                     tile.team_columns, tile.slices, tile.chunks, tile.stages, tile.is_joint);
 }
 
 int64_t ProductSize::groups(const Tile& tile) const {
@@ -97,9 +138,15 @@ int64_t ProductSize::steps(const Tile& tile) const {
   return ceil_div(depth * size_of(element), tile.chunks * chunk_bytes);
 }
 
+// A joint product of f32 keeps both parts of the right tile.
+int64_t ProductSize::stage_chunks(const Tile& tile) const {
+  return (tile.rows + (tile.is_joint && element == DType::f32 ? 2 : 1) * tile.columns) *
+         tile.chunks;
+}
+
 // The slices' sums take the place of the stages in the end.
 int64_t ProductSize::local_bytes(const Tile& tile) const {
-  const int64_t stage = (tile.rows + tile.columns) * tile.chunks * chunk_bytes;
+  const int64_t stage = stage_chunks(tile) * chunk_bytes;
   const int64_t sums = tile.rows * tile.columns * std::max<int64_t>(size_of(element), 4);
   return std::max(std::clamp<int64_t>(steps(tile), 1, tile.stages) * stage,
                   (tile.slices - 1) * sums);
@@ -111,12 +158,12 @@ std::vector<Tile> rank_tiles(const Device& device, const ProductSize& size) {
   const int64_t most_bytes = std::min<int64_t>(device.limits.local_bytes, 64 << 10);
   const int64_t depth_chunks = ceil_div(size.depth * size_of(size.element), chunk_bytes);
   std::vector<Tile> tiles;
-  for (Tile tile : shapes) {
+  for (Tile tile : shapes_for(device, size)) {
     if (tile.items() > device.limits.group_items ||
         tile.team_rows * tile.team_columns > most_sums(device, size) * team_items) {
       continue;
     }
-    for (tile.chunks = 2 * tile.slices; tile.chunks <= 32; tile.chunks *= 2) {
+    for (tile.chunks = 2 * tile.slices; tile.chunks <= (tile.is_joint ? 8 : 32); tile.chunks *= 2) {
       if (tile.chunks > 2 && tile.chunks >= 2 * depth_chunks) break;
       if (tile.chunks == 2 && depth_chunks > 6) continue;
       tile.stages = std::clamp<int64_t>(size.steps(tile) + 1, 2, most_stages);

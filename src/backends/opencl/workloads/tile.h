@@ -18,9 +18,6 @@ enum class Arithmetic : uint8_t { portable, f16, split_in_two, split_in_three };
 
 Arithmetic choose_arithmetic(const Target& target, DType element, int64_t depth);
 
-/// The file that has the tile product.
-std::string_view file_of(Arithmetic arithmetic);
-
 struct Tile {
   int64_t rows;
   int64_t columns;
@@ -29,12 +26,15 @@ struct Tile {
   int64_t slices = 1;
   int64_t chunks = 0;
   int64_t stages = 2;
+  bool is_joint = false;  ///< Four teams multiply together, as in kernels/tile_hopper.cl.
 
   int64_t items() const {
     return rows / team_rows * (columns / team_columns) * slices * team_items;
   }
-  /// `run` is the number of neighbouring columns that each item gets.
-  void define(Kernel& kernel, Arithmetic arithmetic, DType element, int64_t run) const;
+  /// The tile product, and then `files`. `run` is the number of neighbouring columns that each item
+  /// gets.
+  Kernel kernel(Device& device, std::vector<std::string_view> files, Arithmetic arithmetic,
+                DType element, int64_t run) const;
 };
 
 std::string to_string(const Tile& tile);
@@ -50,6 +50,7 @@ struct ProductSize {
 
   int64_t groups(const Tile& tile) const;
   int64_t steps(const Tile& tile) const;
+  int64_t stage_chunks(const Tile& tile) const;
   int64_t local_bytes(const Tile& tile) const;
 };
 
