@@ -7,8 +7,11 @@ PYTEST = .venv/bin/python -m pytest -q
 BENCH_PYTHON = PYTHONPATH=build/python .venv-bench/bin/python
 
 export ORT_DISABLE_TELEMETRY = 1
+# Lets the builds that tests make of copies of this tree share its results.
+export CCACHE_BASEDIR = $(CURDIR)
+export CCACHE_NOHASHDIR = 1
 
-.PHONY: demo build test lint models hub-models bench bench-full check-full
+.PHONY: demo build test lint wheel models hub-models bench bench-full check-full
 .NOTPARALLEL:
 
 demo:
@@ -34,6 +37,11 @@ lint: build
 	@scripts/setup.sh lint
 	scripts/lint.sh
 
+wheel:
+	@scripts/setup.sh build develop
+	.venv/bin/python -m build --sdist
+	.venv/bin/python scripts/build_wheel.py
+
 models:
 	@scripts/setup.sh bench
 	$(BENCH_PYTHON) bench/export_models.py --folder $(MODELS)
@@ -43,7 +51,7 @@ hub-models: models
 	$(BENCH_PYTHON) bench/export_hub_models.py --folder $(MODELS)/hub
 
 bench: build models
-	$(BUILD) --target whimbrel_limits whimbrel_overhead
+	$(BUILD) --target whimbrel_limits whimbrel_overhead whimbrel_bindings
 	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --limits build/bin/whimbrel_limits
 	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --models int8 --engines whimbrel,onnxruntime
 	$(BENCH_PYTHON) bench/planning.py --folder $(MODELS)
@@ -51,6 +59,7 @@ bench: build models
 	$(BENCH_PYTHON) bench/overhead.py
 	$(BENCH_PYTHON) bench/families.py
 	$(BENCH_PYTHON) bench/interfaces.py $(MODELS)/mobilenet_v2.onnx
+	$(BENCH_PYTHON) bench/bindings.py $(MODELS)/mobilenet_v2.onnx
 	$(BENCH_PYTHON) bench/runtime.py --folder $(MODELS)
 	$(BENCH_PYTHON) bench/export_signals.py --folder $(MODELS)/signals
 	PYTHONPATH=build/python .venv/bin/python bench/signals.py --folder $(MODELS)/signals
@@ -64,7 +73,8 @@ bench-full: bench hub-models
 	$(BENCH_PYTHON) bench/pictures.py $(WHIMBREL_CORPUS)
 
 check-full: test lint hub-models
-	@scripts/setup.sh races
+	@scripts/setup.sh clang ray
+	scripts/test_clang.sh
 	scripts/test_races.sh
 	$(BENCH_PYTHON) bench/export_models.py --folder $(MODELS)/torchscript --exporter torchscript
 	$(BENCH_PYTHON) bench/export_signals.py --folder $(MODELS)/signals

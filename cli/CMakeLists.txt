@@ -1,8 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_path(STB_INCLUDE_DIR stb_easy_font.h PATH_SUFFIXES stb REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(whimbrel_cli ${sources})
 target_include_directories(whimbrel_cli SYSTEM PRIVATE ${STB_INCLUDE_DIR})

@@ -2,12 +2,16 @@
 
 #include <cstdio>
 #include <exception>
+#include <iostream>
+#include <optional>
 
 #include <CLI/CLI.hpp>
 
 #include "commands.h"
 #include "print.h"
+#include "usage.h"
 #include "whimbrel/chain.h"
+#include "whimbrel/suggestion.h"
 #include "whimbrel/version.h"
 
 namespace whimbrel::cli {
@@ -196,6 +200,32 @@ void add_compile_flags(CLI::App& command, Arguments& arguments) {
       ->needs(tune, "--pre");
 }
 
+// The first word that looks like a command or a flag, but is none.
+std::optional<std::string> find_unknown_name(const CLI::App& app) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  const CLI::App& command = chosen.empty() ? app : *chosen[0];
+  for (const std::string& word : command.remaining()) {
+    const std::string name = word.substr(0, word.find('='));
+    if (chosen.empty() && !name.starts_with('-')) {
+      return fmt::format("there is no command \"{}\"{}", name,
+                         suggestion(name, app.get_subcommands({}), &CLI::App::get_name));
+    }
+    if (!name.starts_with('-') || name == "--") continue;
+    const auto name_of = [](const CLI::Option* option) { return option->get_name(); };
+    return fmt::format("{} has no flag {}{}", command.get_name(), name,
+                       suggestion(name, command.get_options(), name_of));
+  }
+  return std::nullopt;
+}
+
+int refuse(const CLI::App& app, const CLI::ParseError& error) {
+  print_error(find_unknown_name(app).value_or(error.what()));
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  fmt::print(stderr, "\"whimbrel {}--help\" shows how to use it.\n",
+             chosen.empty() ? "" : chosen[0]->get_name() + " ");
+  return exit_usage;
+}
+
 int dispatch(int argc, char** argv) {
   Arguments arguments;
   CLI::App app("Runs trained networks, from encoded file to answer.", "whimbrel");
@@ -215,10 +245,17 @@ int dispatch(int argc, char** argv) {
                     arguments);
   app.add_subcommand("devices", "List what the back ends can run on")
       ->add_flag("--json", arguments.json, "Print JSON");
+  for (CLI::App* command : app.get_subcommands({}))
+    command->footer(examples_for(command->get_name()));
+  app.footer(examples_for(app.get_name()));
   try {
+    if (argc == 1) throw CLI::CallForHelp();
     app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request, argc == 1 ? std::cerr : std::cout);
+    return argc == 1 ? exit_usage : exit_done;
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? exit_done : exit_usage;
+    return refuse(app, error);
   }
   if (app.got_subcommand("run")) return run(arguments);
   if (app.got_subcommand("compile")) return compile_to_file(arguments);

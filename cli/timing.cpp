@@ -12,6 +12,7 @@
 #include "inputs.h"
 #include "print.h"
 #include "whimbrel/ops/math.h"
+#include "whimbrel/suggestion.h"
 
 namespace whimbrel::cli {
 namespace {
@@ -64,8 +65,8 @@ std::vector<NamedInput> timing_inputs(const Arguments& arguments, const Model& m
   }
   for (const auto& [name, size] : arguments.dims) {
     if (symbols.contains(name)) continue;
-    fail("--dim {}: the inputs to make up have no such axis, only [{}]", name,
-         fmt::to_string(fmt::join(symbols, ", ")));
+    fail("--dim {}: the inputs to make up have no such axis{}, only [{}]", name,
+         suggestion(name, symbols, std::identity()), fmt::to_string(fmt::join(symbols, ", ")));
   }
   return inputs;
 }

@@ -1,7 +1,5 @@
 # Generates <FORMAT/NAME_generated.h> from each src/formats/FORMAT/NAME.fbs.
 
-# The compiler of the machine that builds, also when that is not the one that runs.
-find_program(FLATC flatc REQUIRED)
 file(GLOB schemas CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/formats formats/*/*.fbs)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/schemas)
 foreach(schema ${schemas})
@@ -14,5 +12,4 @@ foreach(schema ${schemas})
   target_sources(whimbrel_static PRIVATE ${header})
 endforeach()
 
-target_include_directories(whimbrel_static SYSTEM PRIVATE
-  ${generated} $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
+target_include_directories(whimbrel_static SYSTEM PRIVATE ${generated} ${FLATBUFFERS_INCLUDE_DIR})

@@ -1,4 +1,3 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
@@ -17,7 +16,9 @@ foreach(file ${files})
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin/whimbrel ${package}/whimbrel SYMBOLIC)
 
 if(SKBUILD)
-  install(TARGETS whimbrel whimbrel_python LIBRARY DESTINATION whimbrel)
+  set_target_properties(whimbrel_cli PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(TARGETS whimbrel whimbrel_python whimbrel_cli DESTINATION whimbrel)
 endif()

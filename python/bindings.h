@@ -22,6 +22,7 @@ void bind_model(nb::module_& module);
 void bind_executor(nb::module_& module);
 void bind_serving(nb::module_& module);
 void bind_opencl(nb::module_& module);
+void bind_signatures(nb::module_& module);
 
 /// Its values, nodes and edges share the graph, and so keep it alive.
 struct PyGraph {
@@ -40,6 +41,11 @@ Dim to_dim(nb::handle extent);
 nb::object to_python(const Dim& dim);
 /// None if the rank is unknown.
 nb::object to_python(const Shape& shape);
+
+/// Whether it is an array, bytes, a number or None, which mean the same to any input.
+bool is_plain_input(nb::handle value);
+/// Like `to_datum`, and also from a path or a Pillow image where the type can take one.
+Datum to_input(nb::handle value, const Type& expected);
 
 /// A copy of an array, list or number, which takes the type `expected`.
 Tensor to_constant(nb::handle value, DType expected = DType::f32);

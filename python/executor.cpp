@@ -26,25 +26,33 @@ Op function_of(nb::handle callable, std::optional<Type> gives) {
   return transforms::Function(body, std::move(gives));
 }
 
-// A Python float is an f32, and an int an i64.
-Datum datum_of(nb::handle value) {
+// A Python float is an f32, and an int an i64. What a path or a Pillow image becomes is up to the
+// executor whose first transform reads it, if any does.
+Datum datum_of(nb::handle value, const Executor* reader) {
+  if (reader != nullptr && !is_plain_input(value) && !reader->transforms().empty()) {
+    const std::vector<Type> taken = reader->transforms()[0].takes();
+    if (!taken.empty()) return to_input(value, taken[0]);
+  }
   return to_datum(value, nb::isinstance<nb::int_>(value) ? DType::i64 : DType::f32);
 }
 
-Row row_of(const nb::tuple& values, const nb::dict& named = nb::dict()) {
+Row row_of(const Executor* reader, const nb::tuple& values, const nb::dict& named = nb::dict()) {
   Row row;
   row.reserve(values.size() + named.size());
-  for (const nb::handle value : values) row.emplace_back(std::string(), datum_of(value));
-  for (const auto [name, value] : named)
-    row.emplace_back(nb::cast<std::string>(name), datum_of(value));
+  const auto add = [&](std::string name, nb::handle value) {
+    row.emplace_back(std::move(name), datum_of(value, row.empty() ? reader : nullptr));
+  };
+  for (const nb::handle value : values) add({}, value);
+  for (const auto [name, value] : named) add(nb::cast<std::string>(name), value);
   return row;
 }
 
 // From a dict, a tuple or one value.
-Row row_of_item(nb::handle item) {
-  if (nb::isinstance<nb::dict>(item)) return row_of(nb::tuple(), nb::borrow<nb::dict>(item));
-  return row_of(nb::isinstance<nb::tuple>(item) ? nb::borrow<nb::tuple>(item)
-                                                : nb::make_tuple(item));
+Row row_of_item(const Executor* reader, nb::handle item) {
+  if (nb::isinstance<nb::dict>(item))
+    return row_of(reader, nb::tuple(), nb::borrow<nb::dict>(item));
+  return row_of(
+      reader, nb::isinstance<nb::tuple>(item) ? nb::borrow<nb::tuple>(item) : nb::make_tuple(item));
 }
 
 // Making and hashing a key takes as long as making an array, and the same few come again and again.
@@ -66,7 +74,7 @@ nb::dict dict_of(const Row& row) {
 }
 
 nb::object one(const Executor& self, nb::handle input) {
-  const Datum datum = datum_of(input);
+  const Datum datum = datum_of(input, &self);
   return to_python(Datum(without_gil([&] { return self.one(datum); })));
 }
 
@@ -75,7 +83,7 @@ nb::list batch(const Executor& self, const nb::iterable& items) {
   std::vector<Row> rows;
   bool has_rows = false;
   for (const nb::handle item : items) {
-    rows.push_back(row_of_item(item));
+    rows.push_back(row_of_item(&self, item));
     has_rows = has_rows || nb::isinstance<nb::tuple>(item) || nb::isinstance<nb::dict>(item);
   }
   nb::list results;
@@ -88,7 +96,9 @@ nb::list batch(const Executor& self, const nb::iterable& items) {
 
 template <class Self>
 nb::dict row(Self self, const nb::args& values, const nb::kwargs& named) {
-  const Row inputs = row_of(values, named);
+  const Executor* reader = nullptr;
+  if constexpr (std::is_same_v<Self, const Executor&>) reader = &self;
+  const Row inputs = row_of(reader, values, named);
   return dict_of(without_gil([&] { return self.row(inputs); }));
 }
 
@@ -137,8 +147,8 @@ void bind_executor(nb::module_& module) {
            }),
            "transforms"_a, "device"_a = "cpu", "index"_a = 0, nb::kw_only(), "threads"_a = 0,
            "plugins"_a = nb::tuple(), "keep_on_device"_a = false)
-      .def("__call__", one, "input"_a)
-      .def("one", one, "input"_a, "From one array, bytes or string to one array.")
+      .def("__call__", one, "input"_a, "The same as `one`.")
+      .def("one", one, "input"_a, "From one array, file, picture or string to one array.")
       // The usual call then needs no tuple and no dict for its arguments.
       .def("row",
            [](const Executor& self, nb::handle value) {
@@ -152,12 +162,13 @@ void bind_executor(nb::module_& module) {
       .def_static(
           "run",
           [](const std::vector<Executor>& executors, nb::handle item) {
-            const Row inputs = row_of_item(item);
+            const Row inputs = row_of_item(executors.empty() ? nullptr : executors.data(), item);
             return dict_of(without_gil([&] { return Executor::run(executors, inputs); }));
           },
           "executors"_a, "inputs"_a, "Gives each executor the row of the one before.")
-      .def("stream", &Executor::stream)
-      .def("release_device_memory", &Executor::release_device_memory)
+      .def("stream", &Executor::stream, "For transforms that keep state from chunk to chunk.")
+      .def("release_device_memory", &Executor::release_device_memory,
+           "Frees its working memory. Results stay valid.")
       .def("aipp_config", &Executor::aipp_config, "The chain as a configuration of Ascend's AIPP.")
       .def_prop_ro("transforms", [](const Executor& self) { return self.transforms(); });
 }

@@ -163,45 +163,51 @@ void bind_graph(nb::module_& module) {
   nb::class_<PyGraph>(module, "Graph", "A network. An edit that fails changes nothing.")
       .def(nb::new_([](bool allow) { return PyGraph{.allows_expanded_dims = allow}; }),
            nb::kw_only(), "allow_expanded_dims"_a = false)
-      .def("copy",
-           [](Self self) {
-             return PyGraph{std::make_shared<Graph>(*self.graph), self.allows_expanded_dims};
-           })
+      .def(
+          "copy",
+          [](Self self) {
+            return PyGraph{std::make_shared<Graph>(*self.graph), self.allows_expanded_dims};
+          },
+          "A graph that later edits of this one do not change.")
       .def(
           "add_input",
           [](Self self, std::string name, const Type& type) {
             return wrap(self, self.graph->add_input(std::move(name), type));
           },
-          "name"_a, "type"_a)
+          "name"_a, "type"_a, "Gives the value that a run feeds under this name.")
       .def(
           "add_constant",
           [](Self self, nb::handle array, std::string name) {
             return wrap(self, self.graph->add_constant(to_constant(array), std::move(name)));
           },
-          "array"_a, "name"_a = "")
+          "array"_a, "name"_a = "", "Gives a value that holds a copy of the array.")
       .def("add", add, "op"_a, "inputs"_a, "name"_a = "", "replacing"_a = nb::none(),
            "Gives the new node's output, or a tuple of several. Arrays, lists and numbers among "
            "the inputs become constants, and None leaves one out.")
-      .def("add_output", add_output, "name"_a, "value"_a, "declared"_a = nb::none())
+      .def("add_output", add_output, "name"_a, "value"_a, "declared"_a = nb::none(),
+           "Makes the value an output. An error unless it fits the type `declared`.")
       .def(
           "add_state",
           [](Self self, std::string input, std::string output, nb::handle initial) {
             self.graph->add_state({std::move(input), std::move(output), to_constant(initial)});
           },
-          "input"_a, "output"_a, "initial"_a)
+          "input"_a, "output"_a, "initial"_a,
+          "Feeds the input from that output of a context's previous run.")
       .def(
           "prepend",
           [](Self self, const std::string& input, nb::handle transforms,
              const std::map<std::string, std::string>& bindings) {
             self.graph->prepend(input, to_transforms(transforms), bindings);
           },
-          "input"_a, "transforms"_a, "bindings"_a = nb::dict())
+          "input"_a, "transforms"_a, "bindings"_a = nb::dict(),
+          "Puts transforms before an input. `bindings` leads their named results to other inputs.")
       .def(
           "append",
           [](Self self, const std::vector<std::string>& outputs, nb::handle transforms) {
             self.graph->append(outputs, to_transforms(transforms));
           },
-          "outputs"_a, "transforms"_a)
+          "outputs"_a, "transforms"_a,
+          "Replaces these outputs, or else the first, with what the transforms make of them.")
       .def_prop_ro("inputs", [](Self self) { return wrap_all(self, self.graph->inputs()); })
       .def_prop_ro("outputs",
                    [](Self self) {
@@ -213,13 +219,23 @@ void bind_graph(nb::module_& module) {
                    })
       .def_prop_ro("nodes", [](Self self) { return wrap_all(self, self.graph->nodes()); })
       .def_prop_ro("edges", [](Self self) { return wrap_all(self, self.graph->edges()); })
-      .def("find",
-           [](Self self, const std::string& name) { return wrap(self, self.graph->find(name)); })
-      .def("replace",
-           [](Self self, PyValue from, PyValue to) { self.graph->replace(from.item, to.item); })
-      .def("remove_unused", [](Self self) { self.graph->remove_unused(); })
-      .def("validate", [](Self self) { self.graph->validate(); })
-      .def("to_dot", [](Self self) { return to_str(to_dot(*self.graph)); });
+      .def(
+          "find",
+          [](Self self, const std::string& name) { return wrap(self, self.graph->find(name)); },
+          "The value of this name, or the output of the node of this name.")
+      .def(
+          "replace",
+          [](Self self, PyValue from, PyValue to) { self.graph->replace(from.item, to.item); },
+          "Makes all that reads the first value read the second.")
+      .def(
+          "remove_unused", [](Self self) { self.graph->remove_unused(); },
+          "Drops what no output depends on.")
+      .def(
+          "validate", [](Self self) { self.graph->validate(); },
+          "An error if the graph cannot be compiled as it stands.")
+      .def(
+          "to_dot", [](Self self) { return to_str(to_dot(*self.graph)); },
+          "The graph as text for Graphviz.");
 }
 
 }  // namespace whimbrel::python

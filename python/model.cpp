@@ -121,6 +121,17 @@ void def_with_options(nb::module_& module, const char* name, const char* doc, au
       "allocator"_a = nb::none(), "memory_limit"_a = 0, "savable"_a = true, doc);
 }
 
+// A saved model holds the effect of the other options.
+nb::object options_to_reload(const Options& options) {
+  if (options.allocator) return nb::none();
+  return nb::module_::import_("builtins")
+      .attr("dict")("backends"_a = options.backends, "threads"_a = options.threads,
+                    "precision"_a = options.precision,
+                    "disabled_passes"_a = options.disabled_passes, "plugins"_a = options.plugins,
+                    "tune"_a = options.tune, "keep_on_device"_a = options.keep_on_device,
+                    "memory_limit"_a = options.memory_limit);
+}
+
 // Transforms go around the specialised graph, because they loop a model with state over frames.
 PyModel compile_between(Graph graph, Options options, nb::handle pre, nb::handle post) {
   if (!pre.is_none()) {
@@ -131,7 +142,8 @@ PyModel compile_between(Graph graph, Options options, nb::handle pre, nb::handle
     graph.prepend(graph.inputs()[0].name(), to_transforms(pre));
   }
   if (!post.is_none()) graph.append({}, to_transforms(post));
-  return PyModel(without_gil([&] { return compile(std::move(graph), options); }));
+  return PyModel(without_gil([&] { return compile(std::move(graph), options); }),
+                 options_to_reload(options));
 }
 
 PyModel make_workload(const Op& op, const nb::sequence& inputs, Names backends, int threads) {
@@ -141,7 +153,8 @@ PyModel make_workload(const Op& op, const nb::sequence& inputs, Names backends, 
     descriptors.push_back(nb::isinstance<Type>(input) ? Descriptor{nb::cast<Type>(input)}
                                                       : Descriptor::of(to_constant(input, dtype)));
   }
-  return PyModel(compile_workload(op, descriptors, {std::move(backends), threads}));
+  const Options options{std::move(backends), threads};
+  return PyModel(compile_workload(op, descriptors, options), options_to_reload(options));
 }
 
 // The function gets a copy of the tensor, which it may keep.
@@ -165,11 +178,14 @@ void bind_binding(nb::module_& module) {
           "accessor", [](const Binding& self) { return to_python(&self.accessor); },
           [](Binding& self, nb::handle callable) { self.accessor = to_accessor(callable); },
           nb::for_setter(nb::arg("callable").none()))
-      .def("call_accessor", &Binding::call_accessor)
-      .def("extract_accessor", [](Binding& self) {
-        const Accessor accessor = self.extract_accessor();
-        return to_python(&accessor);
-      });
+      .def("call_accessor", &Binding::call_accessor, "Calls the accessor on the buffer.")
+      .def(
+          "extract_accessor",
+          [](Binding& self) {
+            const Accessor accessor = self.extract_accessor();
+            return to_python(&accessor);
+          },
+          "Takes the accessor away, and gives it.");
 }
 
 std::vector<Tensor> to_buffers(const std::vector<nb::object>& arrays) {
@@ -212,7 +228,7 @@ nb::list run_batch(const PyModel& self, const nb::iterable& items) {
 void bind_context(nb::module_& module) {
   using Self = PyContext&;
   using Arrays = const std::vector<nb::object>&;
-  const nb::call_guard<nb::gil_scoped_release> released;
+  const nb::call_guard<Released> released;
   nb::class_<PyContext>(module, "Context", "One caller's working memory and state.")
       .def(
           "run", [](Self self, nb::handle inputs) { return self.owner->run(self.context, inputs); },
@@ -225,10 +241,10 @@ void bind_context(nb::module_& module) {
           "inputs"_a, "Runs once, and times each workload.")
       .def(
           "input", [](Self self, std::string_view name) { return &self.context.input(name); },
-          nb::rv_policy::reference_internal)
+          nb::rv_policy::reference_internal, "The buffer and accessor of this input.")
       .def(
           "output", [](Self self, std::string_view name) { return &self.context.output(name); },
-          nb::rv_policy::reference_internal)
+          nb::rv_policy::reference_internal, "The buffer and accessor of this output.")
       .def(
           "bind",
           [](Self self, Arrays inputs, Arrays outputs) {
@@ -238,7 +254,8 @@ void bind_context(nb::module_& module) {
           },
           "inputs"_a, "outputs"_a, "Sets the arrays that `execute` reads and writes.")
       .def(
-          "execute", [](Self self) { self.context.execute(); }, released)
+          "execute", [](Self self) { self.context.execute(); }, released,
+          "Runs from the inputs' buffers into those of the outputs.")
       .def(
           "stream", [](Self self, size_t ahead) { return self.context.stream(ahead); }, released,
           "ahead"_a = 0,
@@ -248,14 +265,20 @@ void bind_context(nb::module_& module) {
           [](Self self, nb::handle callback, std::optional<uint64_t> workload) {
             self.context.set_debug_callback(to_debug_callback(callback), workload);
           },
-          "callback"_a.none(), "workload"_a = nb::none())
+          "callback"_a.none(), "workload"_a = nb::none(),
+          "Calls callback(placement, output, array) after each workload, or after the one of this "
+          "id.")
       .def("state", state_of, "Copies of the state, by name.")
       .def("set_state", set_state, "state"_a, "Copies these arrays into the state.")
-      .def("reset_state", [](Self self) { self.context.reset_state(); })
+      .def(
+          "reset_state", [](Self self) { self.context.reset_state(); },
+          "Back to the state of a new context.")
       .def(
           "trim", [](Self self) { self.context.trim(); },
           "Frees its working memory until the next run.")
-      .def_prop_ro("working_bytes", [](Self self) { return self.context.working_bytes(); });
+      .def_prop_ro(
+          "working_bytes", [](Self self) { return self.context.working_bytes(); },
+          "What it holds for intermediate results.");
 }
 
 void bind_functions(nb::module_& module) {
@@ -300,7 +323,8 @@ void bind_functions(nb::module_& module) {
       "save",
       [](const PyGraph& source, const std::filesystem::path& path) { save(*source.graph, path); },
       "graph"_a, "path"_a, "Writes a .whim file, whole or not at all.");
-  module.def("pass_names", pass_names, "backends"_a = defaults.backends);
+  module.def("pass_names", pass_names, "backends"_a = defaults.backends,
+             "The built-in rewrites, in the order in which they run.");
 }
 
 }  // namespace
@@ -309,11 +333,23 @@ void bind_model(nb::module_& module) {
   bind_binding(module);
   bind_context(module);
   nb::class_<PyModel>(module, "Model", "A compiled network, which threads may share.")
-      .def_prop_ro("inputs", [](const PyModel& self) { return self.model.inputs(); })
-      .def_prop_ro("outputs", [](const PyModel& self) { return self.model.outputs(); })
-      .def_prop_ro("states", [](const PyModel& self) { return self.model.states(); })
-      .def_prop_ro("widens_batches",
-                   [](const PyModel& self) { return self.model.widens_batches(); })
+      .def_prop_ro(
+          "inputs", [](const PyModel& self) { return self.model.inputs(); },
+          "Without those that carry state.")
+      .def_prop_ro(
+          "outputs", [](const PyModel& self) { return self.model.outputs(); },
+          "Without those that carry state.")
+      .def_prop_ro(
+          "states", [](const PyModel& self) { return self.model.states(); },
+          "The inputs that a context feeds.")
+      .def_prop_ro(
+          "widens_batches", [](const PyModel& self) { return self.model.widens_batches(); },
+          "Whether `run_batch` joins its items.")
+      .def("__reduce__",
+           [](const PyModel& self) {
+             return nb::module_::import_("whimbrel._pickling")
+                 .attr("reduce")(nb::find(self), self.options);
+           })
       .def("run_batch", run_batch, "items"_a, "What `run` would give for each of the items.")
       .def(
           "stream",
@@ -345,7 +381,9 @@ void bind_model(nb::module_& module) {
       .def(
           "placement", [](const PyModel& self) { return self.model.placement(); },
           "One item for each workload, in the order of execution.")
-      .def("workloads", [](const PyModel& self) { return self.model.workloads(); })
+      .def(
+          "workloads", [](const PyModel& self) { return self.model.workloads(); },
+          "Like `placement`, with each one's operator and types.")
       .def(
           "with_debug_callback",
           [](const PyModel& self, nb::handle callback, std::optional<uint64_t> workload) {
@@ -355,11 +393,13 @@ void bind_model(nb::module_& module) {
           "The same compiled model, calling callback(placement, output, array) as it runs.")
       .def(
           "context", [](const PyModel& self) { return PyContext{&self, self.model.context()}; },
-          nb::keep_alive<0, 1>())
+          nb::keep_alive<0, 1>(), "Working memory and state for one caller.")
       .def(
           "run",
           [](const PyModel& self, nb::handle inputs) { return self.run(self.model, inputs); },
-          "inputs"_a, "Takes a dict of arrays by name, and gives one in the model's order.");
+          "inputs"_a,
+          "Takes a dict of arrays, numbers, texts, bytes, paths or Pillow images by name, and "
+          "gives a dict of arrays in the model's order.");
   bind_functions(module);
 }
 

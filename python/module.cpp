@@ -121,4 +121,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_executor(module);
   bind_serving(module);
   bind_opencl(module);
+  bind_signatures(module);
 }

@@ -6,21 +6,17 @@
 #include <vector>
 
 #include "bindings.h"
+#include "released.h"
 #include "whimbrel/error.h"
 #include "whimbrel/model.h"
 
 namespace whimbrel::python {
 
-template <class Work>
-auto without_gil(const Work& work) {
-  const nb::gil_scoped_release released;
-  return work();
-}
-
 /// A model, and the names of its ports as Python strings, so that a run makes none.
 class PyModel {
  public:
-  explicit PyModel(Model compiled) : model(std::move(compiled)) {
+  explicit PyModel(Model compiled, nb::object options = nb::none())
+      : model(std::move(compiled)), options(std::move(options)) {
     for (size_t i = 0; i < model.inputs().size(); ++i) {
       input_positions_[to_str(model.inputs()[i].name)] = i;
     }
@@ -44,7 +40,7 @@ class PyModel {
     }
     // The runtime words the refusal of these.
     for (const std::string& name : unknown_names) inputs.insert(inputs.begin(), {name, {}});
-    const nb::gil_scoped_release released;
+    const Released released;
     return body(std::span<const NamedInput>(inputs));
   }
 
@@ -71,6 +67,8 @@ class PyModel {
   }
 
   Model model;
+  /// The arguments with which `load` makes the same model of its saved form, or None if none do.
+  nb::object options;
 
  private:
   static nb::dict as_dict(nb::handle mapping) {
@@ -86,7 +84,7 @@ class PyModel {
 
   static NamedInput convert(const Port& port, nb::handle value) {
     try {
-      return {port.name, to_datum(value, port.type.dtype)};
+      return {port.name, to_input(value, port.type)};
     } catch (const Error& error) {
       throw Error(error.code(), "input \"" + port.name + "\": " + error.what());
     }

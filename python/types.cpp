@@ -56,19 +56,21 @@ void bind_type(nb::module_& module) {
       [](size_t count, size_t least, size_t most, const std::string& what) {
         validate_count(count, least, most, what);
       },
-      "count"_a, "least"_a, "most"_a, "what"_a);
+      "count"_a, "least"_a, "most"_a, "what"_a,
+      "An error about `what` unless the count is in this range.");
   module.def(
       "validate_rank",
       [](const Type& type, size_t rank, const std::string& what) {
         validate_rank(type, rank, what);
       },
-      "type"_a, "rank"_a, "what"_a);
+      "type"_a, "rank"_a, "what"_a, "An error about `what` unless the type may have this rank.");
   module.def(
       "validate_element_count",
       [](const Type& type, int64_t count, const std::string& what) {
         validate_element_count(type, count, what);
       },
-      "type"_a, "count"_a, "what"_a);
+      "type"_a, "count"_a, "what"_a,
+      "An error about `what` unless it may have this many elements.");
   module.def(
       "validate_dtype",
       [](const Type& type, const std::vector<nb::object>& allowed, const std::string& what) {
@@ -76,14 +78,16 @@ void bind_type(nb::module_& module) {
         std::ranges::transform(allowed, dtypes.begin(), to_dtype);
         validate_dtype(type, dtypes, what);
       },
-      "type"_a, "allowed"_a, "what"_a);
+      "type"_a, "allowed"_a, "what"_a,
+      "An error about `what` unless its element type is one of these.");
   module.def(
       "validate_quantization",
       [](const Type& type, std::vector<double> scales, std::vector<int64_t> zero_points,
          int64_t axis, const std::string& what) {
         validate_quantization(type, {std::move(scales), std::move(zero_points), axis}, what);
       },
-      "type"_a, "scales"_a, "zero_points"_a, "axis"_a, "what"_a);
+      "type"_a, "scales"_a, "zero_points"_a, "axis"_a, "what"_a,
+      "An error about `what` unless the scales and zero points fit the type.");
 }
 
 void bind_expression(nb::module_& module) {

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Unpacks the arm64 libraries that the tests need into FOLDER. Installing them instead would need
-# root, and could replace the host's own.
+# Unpacks the arm64 libraries that Whimbrel and its tests need into FOLDER. Installing them instead
+# would need root, and could replace the host's own.
 # usage: scripts/aarch64_sysroot.sh FOLDER
 set -euo pipefail
 
 sysroot=$(realpath -m "$1")
-packages=(libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev libprotozero-dev
-  libxxhash-dev nlohmann-json3-dev)
+mapfile -t packages < <(grep -v '^#' "$(dirname "$0")/libraries.txt")
+packages+=(libgmock-dev libgtest-dev)
 [[ $(cat "$sysroot/packages" 2>/dev/null) == "${packages[*]}" ]] && exit
 
 state=$(mktemp -d)
@@ -26,6 +26,8 @@ apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Debug
 "${apt[@]}" update
 "${apt[@]}" install -y --download-only --no-install-recommends "${packages[@]}"
 
+# The cross-compiler has the C library's headers, and they do not mix with those of another release.
+rm -f "$state"/archives/{libc6-dev,linux-libc-dev}_*.deb
 mkdir -p "$sysroot/usr/lib"
 ln -sfn usr/lib "$sysroot/lib"
 for archive in "$state"/archives/*.deb; do

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing for each part that is named, on Debian 12 or Ubuntu 24.04.
-# usage: scripts/setup.sh build|develop|emulate|lint|races|bench ...
+# usage: scripts/setup.sh build|develop|emulate|lint|clang|ray|bench ...
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -37,18 +37,17 @@ environment() {
 for part in "$@"; do
   case $part in
     build)
-      system_packages g++ cmake ninja-build pkgconf libcli11-dev libexif-dev libfmt-dev \
-        flatbuffers-compiler libflatbuffers-dev libhwy-dev libjpeg-dev \
-        libpcre2-dev libprotozero-dev libsndfile1-dev libsoxr-dev libspng-dev libstb-dev \
-        libutf8proc-dev libwebp-dev libxxhash-dev nlohmann-json3-dev opencl-c-headers
+      mapfile -t libraries < <(grep -v '^#' scripts/libraries.txt)
+      system_packages g++ cmake ninja-build pkgconf flatbuffers-compiler "${libraries[@]}"
       ;;
     develop)
-      system_packages ccache graphviz libgmock-dev libgtest-dev ocl-icd-libopencl1 pocl-opencl-icd
+      system_packages ccache git graphviz libgmock-dev libgtest-dev ocl-icd-libopencl1 pocl-opencl-icd
       environment .venv scripts/requirements.txt
       ;;
     emulate) [[ $(uname -m) != x86_64 ]] || system_packages qemu-user g++-aarch64-linux-gnu ;;
     lint) system_packages clang-format-19 clang-tidy-19 ;;
-    races) system_packages clang-19 libclang-rt-19-dev ;;
+    clang) system_packages clang-19 libclang-rt-19-dev ;;
+    ray) system_packages iproute2 ;;
     bench) environment .venv-bench bench/requirements.txt ;;
     *)
       echo "$0: there is no part \"$part\"" >&2

@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 sanitizer=$(clang++-19 -print-file-name="libclang_rt.tsan-$(uname -m).so")
 cmake -S . -B build/races -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-19 \
   -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_STANDARD_LIBRARIES=-lhwy \
-  -DCMAKE_CXX_FLAGS="-O1 -fsanitize=thread -Wno-deprecated-declarations" \
+  -DCMAKE_CXX_FLAGS="-O1 -fsanitize=thread" \
   -DCMAKE_EXE_LINKER_FLAGS="-shared-libsan -Wl,-rpath,${sanitizer%/*}" \
   -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DWHIMBREL_TESTS=ON -DWHIMBREL_CLI=OFF \
   -DWHIMBREL_{VISION,AUDIO,TEXT,OPENCL}=OFF

@@ -1,7 +1,7 @@
 """Runs trained networks, from encoded file to answer.
 
 >>> model = whimbrel.load("resnet50.onnx", pre="imagenet")
->>> outputs = model.run({"input": Path("photo.jpg").read_bytes()})
+>>> outputs = model.run({"input": Path("photo.jpg")})
 """
 
 from whimbrel import audio, ops, text, transforms, vision
@@ -30,10 +30,8 @@ from whimbrel._core import (
     compile,
     compile_workload,
     custom_op,
-    load,
     optimize,
     pass_names,
-    read,
     save,
     validate_count,
     validate_dtype,
@@ -41,7 +39,16 @@ from whimbrel._core import (
     validate_quantization,
     validate_rank,
 )
+from whimbrel._interpreter import Interpreter
+from whimbrel._loading import load, read
 from whimbrel._serving import Scheduler
+from whimbrel._session import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    InferenceSession,
+    SessionOptions,
+    get_available_providers,
+)
 
 __all__ = [
     "Binding",
@@ -49,9 +56,13 @@ __all__ = [
     "DeviceTensor",
     "Edge",
     "Error",
+    "ExecutionMode",
     "Executor",
     "Expression",
     "Graph",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "Interpreter",
     "Model",
     "Node",
     "Op",
@@ -59,6 +70,7 @@ __all__ = [
     "Port",
     "Quantization",
     "Scheduler",
+    "SessionOptions",
     "Timing",
     "Type",
     "Unmapped",
@@ -70,6 +82,7 @@ __all__ = [
     "compile",
     "compile_workload",
     "custom_op",
+    "get_available_providers",
     "load",
     "ops",
     "optimize",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from whimbrel._core import Error
+from whimbrel._errors import error
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
@@ -32,9 +32,14 @@ def require_buffer(array: object) -> None:
     """Refuses what a run could not read and write where it lies."""
     if isinstance(array, np.ndarray) and array.flags.carray and array.dtype.isnative:
         return
-    error = Error("a buffer must be a contiguous, writable NumPy array")
-    error.code = "invalid"
-    raise error
+    raise error("invalid", "a buffer must be a contiguous, writable NumPy array")
+
+
+def _from_dlpack(value: Any) -> NDArray[Any]:
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError) as cause:
+        raise error("invalid", f"cannot read this {type(value).__name__}: {cause}") from cause
 
 
 def contiguous(value: object, expected: str) -> NDArray[Any]:
@@ -44,6 +49,7 @@ def contiguous(value: object, expected: str) -> NDArray[Any]:
     """
     if isinstance(value, int | float):
         return np.asarray(value, np.result_type(value, numpy_dtype(expected)))
-    array = np.asarray(value)
+    is_foreign = hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
+    array = _from_dlpack(value) if is_foreign else np.asarray(value)
     native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
     return np.array(array, native, order="C", copy=None if array.flags.aligned else True)

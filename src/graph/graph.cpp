@@ -5,6 +5,7 @@
 
 #include "core/text.h"
 #include "graph/storage.h"
+#include "whimbrel/suggestion.h"
 
 namespace whimbrel {
 namespace {
@@ -241,8 +242,9 @@ Value Graph::find(std::string_view name) const {
     if (data.name == name) return Value(&data);
     if (node && node.name() == name) of_node = node.output();
   }
-  require(static_cast<bool>(of_node), "there is no value or node \"{}\"", name);
-  return of_node;
+  if (of_node) return of_node;
+  fail("there is no value or node \"{}\"{}", name,
+       suggestion(name, storage_->values, &ValueData::name));
 }
 
 void Graph::replace(Value from, Value to) {

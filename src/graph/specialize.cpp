@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/text.h"
+#include "whimbrel/suggestion.h"
 
 namespace whimbrel {
 namespace {
@@ -12,7 +13,8 @@ using Pins = std::map<std::string, int64_t>;
 
 Value find_input(const Graph& graph, const std::string& name) {
   const auto found = std::ranges::find(graph.inputs(), name, &Value::name);
-  require(found != graph.inputs().end(), "there is no input \"{}\"; there are {}", name,
+  require(found != graph.inputs().end(), "there is no input \"{}\"{}; there are {}", name,
+          suggestion(name, graph.inputs(), &Value::name),
           join(graph.inputs(), ", ", [](Value input) { return input.name(); }));
   return *found;
 }
@@ -25,7 +27,8 @@ void check_symbols(const Graph& graph, const Pins& pins) {
     }
   }
   for (const auto& [symbol, extent] : pins) {
-    require(symbols.contains(symbol), "no input has the symbol \"{}\"; they have {}", symbol,
+    require(symbols.contains(symbol), "no input has the symbol \"{}\"{}; they have {}", symbol,
+            suggestion(symbol, symbols, std::identity()),
             symbols.empty() ? "none" : join(symbols, ", "));
     require(extent >= 0, "\"{}\" cannot be {}", symbol, extent);
   }

@@ -10,6 +10,7 @@
 #include "runtime/compiled_model.h"
 #include "whimbrel/read.h"
 #include "whimbrel/specialize.h"
+#include "whimbrel/suggestion.h"
 
 namespace whimbrel {
 namespace {
@@ -54,8 +55,8 @@ std::vector<std::shared_ptr<Backend>> start_backends(const Options& options) {
   }
   for (const std::string& name : options.disabled_passes) {
     const std::vector<std::string> known = pass_names_of(backends);
-    require(std::ranges::count(known, name) > 0, "there is no pass \"{}\"; there are {}", name,
-            join(known, ", "));
+    require(std::ranges::count(known, name) > 0, "there is no pass \"{}\"{}; there are {}", name,
+            suggestion(name, known), join(known, ", "));
   }
   return backends;
 }

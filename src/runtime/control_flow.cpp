@@ -5,6 +5,7 @@
 
 #include "core/check.h"
 #include "runtime/interface.h"
+#include "whimbrel/interrupt.h"
 #include "whimbrel/ops/control.h"
 #include "whimbrel/ops/loop.h"
 
@@ -60,6 +61,7 @@ void run_loop(const Loop& loop, const Program& body, Frame& frame, std::span<Dat
   // inputs.
   arguments = arguments.subspan(1);
   for (int64_t round = 0; round < limit && holds(arguments[0]); ++round) {
+    InterruptCheck::poll();  // the body may have no workload
     for (size_t i = 1; i <= carried; ++i) check_carried(arguments[i], type_of(body.inputs[i]));
     frame.input(0) = Tensor::scalar(round);
     for (size_t i = 1; i < arguments.size(); ++i) frame.input(i) = arguments[i];

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/text.h"
+#include "whimbrel/suggestion.h"
 
 namespace whimbrel {
 
@@ -18,7 +19,7 @@ bool fits(const Tensor& tensor, const Type& type) {
 size_t position_of(std::span<const Port> ports, std::string_view name, std::string_view what) {
   const auto port = std::ranges::find(ports, name, &Port::name);
   if (port == ports.end()) {
-    fail("there is no {} \"{}\"; there are {}", what, name,
+    fail("there is no {} \"{}\"{}; there are {}", what, name, suggestion(name, ports, &Port::name),
          join(ports, ", ", std::mem_fn(&Port::name)));
   }
   return port - ports.begin();
@@ -78,12 +79,12 @@ void Interface::arrange(std::span<const NamedInput> given, std::span<const Datum
   for (const NamedInput& input : given) {
     const auto port = std::ranges::find(all_inputs_, input.name, &Port::name);
     if (port == all_inputs_.end()) {
-      fail(
-          "there is no input \"{}\" (weights that a file lists as inputs are constants); the model "
-          "takes {}",
-          input.name, inputs.empty() ? "none" : join(inputs, ", ", [](const Port& known) {
-            return fmt::format("\"{}\" {}", known.name, known.type);
-          }));
+      std::string hint = suggestion(input.name, inputs, &Port::name);
+      if (hint.empty()) hint = " (weights that a file lists as inputs are constants)";
+      fail("there is no input \"{}\"{}; the model takes {}", input.name, hint,
+           inputs.empty() ? "none" : join(inputs, ", ", [](const Port& known) {
+             return fmt::format("\"{}\" {}", known.name, known.type);
+           }));
     }
     const Datum*& place = arranged[port - all_inputs_.begin()];
     require(place == nullptr, "input \"{}\" is given twice, or carries state", input.name);

@@ -8,6 +8,7 @@
 
 #include "core/check.h"
 #include "runtime/program.h"
+#include "whimbrel/interrupt.h"
 
 namespace whimbrel {
 
@@ -24,6 +25,7 @@ class Observer {
   /// `queue` is that of the step's device, or null.
   template <class Body, class Report>
   void run(const Step& step, Queue* queue, const Body& body, const Report& report) {
+    InterruptCheck::poll();
     const bool is_watched = is_active();
     within([&] { return to_string(step); }, [&] { is_watched ? watch(queue, body) : body(); });
     if (is_watched) report();

@@ -8,12 +8,13 @@ ROOT = Path(__file__).parents[2]
 LAYERS = ["core", "graph", "ops", "formats", "passes", "backends", "runtime"]
 # The layer of each public header. Those under ops/ are of that layer.
 PUBLIC = {
-    "core": "accessor buffer datum dim dtype error export extents quantization tensor type version",
+    "core": "accessor buffer datum dim dtype error export extents interrupt quantization "
+    "suggestion tensor type version",
     "graph": "expression field graph op op_holder specialize validate value",
     "ops": "compose operators quantized",
-    "formats": "chain npy read save",
+    "formats": "chain npy read save signatures",
     "backends": "opencl plugin",
-    "runtime": "model whimbrel",
+    "runtime": "c_api model whimbrel",
 }
 
 

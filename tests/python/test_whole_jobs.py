@@ -13,9 +13,9 @@ import onnxruntime
 import pytest
 import soundfile
 import whimbrel as wb
-from onnx import helper, numpy_helper
+from onnx import helper
 from PIL import Image, ImageOps
-from small_models import DEMO, ROOT, model_of, noise, port
+from small_models import DEMO, ROOT, WORD_VECTORS, WORDS, encoder
 
 SHAPES, STAR, LABELS = DEMO / "shapes.onnx", DEMO / "star.jpg", DEMO / "labels.txt"
 SSD = "tflite/ssd_mobilenet_v1_coco_uint8_postprocess.tflite"
@@ -153,20 +153,13 @@ def test_labels_one_short_of_the_classes(cli, corpus, tmp_path):
 
 
 def test_a_sentence_or_a_text_file_becomes_an_embedding(cli, tmp_path):
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "sea", "gull"]
-    (tmp_path / "vocab.txt").write_text("\n".join(words))
+    (tmp_path / "vocab.txt").write_text("\n".join(WORDS))
     (tmp_path / "line.txt").write_text("\ufeffSea gull\r\n")
-    table = noise(6, 3).astype("f4")
-    nodes = [
-        helper.make_node("Constant", [], ["table"], value=numpy_helper.from_array(table)),
-        helper.make_node("Gather", ["table", "input_ids"], ["tokens"]),
-    ]
-    inputs = [port(name, "i8", ["batch", "length"]) for name in ["input_ids", "attention_mask"]]
-    (tmp_path / "m.onnx").write_bytes(model_of(nodes, inputs, [port("tokens")]))
+    (tmp_path / "m.onnx").write_bytes(encoder())
     flags = ["--pre", "tokenizer vocab.txt pad_to=6", "--post", "mean_pool"]
     for given in [["--text", "sea gull"], ["line.txt"], ["-i", "input_ids=line.txt"]]:
         (output,) = answer(cli, "run", "m.onnx", *given, *flags)["outputs"]
-        np.testing.assert_allclose(output["values"], table[2:].mean(0))
+        np.testing.assert_allclose(output["values"], WORD_VECTORS[2:].mean(0))
 
 
 def test_a_models_own_chain_reads_no_file(cli, tmp_path):

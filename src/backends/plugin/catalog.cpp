@@ -4,6 +4,7 @@
 
 #include "backends/plugin/plugin.h"
 #include "core/text.h"
+#include "whimbrel/suggestion.h"
 
 namespace whimbrel::plugin {
 namespace {
@@ -75,8 +76,8 @@ std::shared_ptr<Backend> Catalog::start(const std::string& name,
     if (name == table->name) return make_backend(*table);
   }
   if (std::ranges::count(backend_names(), family_of(name)) == 0) {
-    fail(ErrorCode::unsupported, "there is no back end \"{}\"; there are {}", name,
-         join(names(), ", "));
+    fail(ErrorCode::unsupported, "there is no back end \"{}\"{}; there are {}", name,
+         suggestion(name, names()), join(names(), ", "));
   }
   return whimbrel::make_backend(name, options);
 }

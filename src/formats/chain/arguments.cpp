@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/text.h"
+#include "whimbrel/suggestion.h"
 
 namespace whimbrel {
 namespace {
@@ -104,8 +105,8 @@ class ArgumentReader {
       set(field, is_flag ? "true" : word.text);
       return true;
     }
-    require(word.name.empty(), "there is no attribute \"{}\"; it takes {}", word.name,
-            attributes());
+    require(word.name.empty(), "there is no attribute \"{}\"{}; it takes {}", word.name,
+            suggestion(word.name, fields_, &Field::name), attributes());
     return false;
   }
 

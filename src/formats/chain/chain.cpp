@@ -13,6 +13,7 @@
 #include "formats/chain/arguments.h"
 #include "formats/chain/hugging_face.h"
 #include "whimbrel/operators.h"
+#include "whimbrel/suggestion.h"
 
 namespace whimbrel {
 namespace {
@@ -98,7 +99,10 @@ Meanings meanings_of(const std::string& word, const std::vector<Op>& all) {
   for (const Op& op : all) {
     if (!topic_of(op.name()).empty()) known.insert(snake_case(without_topic(op.name())));
   }
-  fail("there is no such transform. The presets are {}, and the transforms are {}",
+  std::vector<std::string> names(known.begin(), known.end());
+  for (const auto& [name, chain] : presets) names.emplace_back(name);
+  fail("there is no such transform{}. The presets are {}, and the transforms are {}",
+       suggestion(word, names),
        join(presets, ", ", [](const auto& preset) { return preset.first; }), join(known, ", "));
 }
 

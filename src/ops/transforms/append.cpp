@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "ops/transforms/chain_builder.h"
 #include "whimbrel/quantized.h"
+#include "whimbrel/suggestion.h"
 
 namespace whimbrel {
 namespace {
@@ -58,8 +59,8 @@ class Appending {
 
   // The output as real numbers.
   Value take(const std::string& name) {
-    require(is_unread(name), "there is no output \"{}\" left; there are {}", name,
-            join(unread_, ", "));
+    require(is_unread(name), "there is no output \"{}\" left{}; there are {}", name,
+            suggestion(name, network_.outputs(), &GraphOutput::name), join(unread_, ", "));
     const Value value = std::ranges::find(network_.outputs(), name, &GraphOutput::name)->value;
     read_.insert(name);
     const auto quantization = network_.quantizations().find(name);

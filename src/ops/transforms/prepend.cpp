@@ -10,6 +10,7 @@
 #include "whimbrel/ops/chaining.h"
 #include "whimbrel/ops/shape.h"
 #include "whimbrel/quantized.h"
+#include "whimbrel/suggestion.h"
 
 namespace whimbrel {
 namespace {
@@ -23,8 +24,11 @@ Value input_named(const Graph& graph, std::string_view name) {
 
 Value open_input(const Graph& graph, std::string_view name) {
   const Value input = input_named(graph, name);
-  require(static_cast<bool>(input), "there is no input \"{}\"; the inputs are {}", name,
-          join(graph.inputs(), ", ", [](Value value) { return value.name(); }));
+  if (!input) {
+    fail("there is no input \"{}\"{}; the inputs are {}", name,
+         suggestion(name, graph.inputs(), &Value::name),
+         join(graph.inputs(), ", ", [](Value value) { return value.name(); }));
+  }
   require(std::ranges::count(graph.states(), name, &State::input) == 0,
           "input \"{}\" carries state", name);
   return input;

@@ -1,4 +1,3 @@
-find_package(hwy REQUIRED)
 file(GLOB kernel_sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB integer_sources CONFIGURE_DEPENDS integer/*.cpp)
 
