@@ -137,7 +137,8 @@ Op with_arguments(Op op, const nb::args& arguments, const nb::kwargs& named) {
   };
   size_t next = 0;
   if (op.is_built_from_file() && !arguments.empty()) {
-    op = op.from_file(nb::str(arguments[next++]).c_str());
+    const nb::object path = arguments[next++];
+    op = op.from_file(nb::str(nb::handle(path)).c_str());
   }
   nb::dict in_order;
   for (const Field& field : op.fields()) {

@@ -38,7 +38,7 @@ model, inputs = wb.load("resnet50.onnx"), {"input": np.load("batch.npy")}
 context = model.context()""",
     ("gpu.md", "python"): """
 transforms = "decode | resize 224 224 | to_tensor | unsqueeze 0"
-x, shape = np.load("batch.npy"), (1, 9)""",
+x, shape = np.load("batch.npy"), (1, 1000)""",
     ("layers.md", "python"): """
 graph, cells = wb.Graph(), 2
 x = graph.add_input("x", wb.Type("f32", (1, 4, 4, 4) if "SpaceToDepth" in SNIPPET else (1, 5, 3)))
@@ -212,5 +212,5 @@ def test_the_commands_in_the_help(files, cli):
 
 def test_links_lead_somewhere():
     for page in [*PAGES.values(), *ROOT.glob("*.md"), *ROOT.glob("examples/**/*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        for target in re.findall(r"\]\((?!http)([^)# ]+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"

@@ -113,7 +113,7 @@ TEST_F(CApi, SavesAModelWithItsConstantsAndTransforms) {
   const auto model = make(whimbrel_model_load_bytes, whimbrel_model_destroy, contents.data(),
                           contents.size(), nullptr);
   const auto outputs = run(whimbrel_model_run, model, {{"x", x_.get()}});
-  EXPECT_THAT(floats(whimbrel_outputs_find(outputs.get(), "output")), ElementsAre(-2, -4));
+  EXPECT_THAT(floats(whimbrel_outputs_find(outputs.get(), "y")), ElementsAre(-2, -4));
 }
 
 TEST_F(CApi, AnExecutorTakesARepeatedNameAsASequence) {
