@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "whimbrel/compare.h"
 #include "whimbrel/model.h"
 
 namespace whimbrel::cli {
@@ -52,9 +53,13 @@ struct Arguments {
   bool dot = false;
   bool optimized = false;
 
-  std::vector<std::string> against{"reference"};
+  std::vector<std::string> against;
   std::string against_precision = "f32";
-  double tolerance = 1e-4;
+  Criteria criteria;
+  std::optional<std::string> truth;
+
+  std::optional<std::string> held_out;
+  std::vector<std::string> precisions;
 };
 
 // Each gives the exit status.
@@ -64,6 +69,8 @@ int inspect(const Arguments& arguments);
 int bench(const Arguments& arguments);
 int profile(const Arguments& arguments);
 int compare(const Arguments& arguments);
+int compare_answers(const Arguments& arguments);
+int quantize_to_file(const Arguments& arguments);
 int compile_to_file(const Arguments& arguments);
 int devices(const Arguments& arguments);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 
 #include <nlohmann/json.hpp>
 
@@ -17,6 +18,10 @@ namespace {
 
 // Results near zero are mostly rounding, so the norm of an element counts as at least this.
 constexpr double least_norm = 0.01;
+
+double tolerance_of(const Arguments& arguments) {
+  return arguments.criteria.tolerance.value_or(1e-4);
+}
 
 // The relative L2 distance; infinite if shapes, integers, strings or finiteness differ.
 double distance(const Tensor& actual, const Tensor& expected) {
@@ -63,6 +68,7 @@ struct Distance {
 std::vector<Distance> run_both(const Graph& graph, const Arguments& arguments) {
   Options other = arguments.options;
   other.backends = arguments.against;
+  if (other.backends.empty()) other.backends = {"reference"};
   other.precision = arguments.against_precision;
   other.disabled_passes = {};
   const Model model = compile(graph, arguments.options);
@@ -88,7 +94,7 @@ Json first_to_part(Graph graph, const Arguments& arguments) {
   }
   const std::vector<Distance> distances = run_both(graph, arguments);
   for (size_t i = 0; i < results.size(); ++i) {
-    if (distances[first + i].value <= arguments.tolerance) continue;
+    if (distances[first + i].value <= tolerance_of(arguments)) continue;
     const Node node = results[i].producer();
     return {{"node", node.name()},
             {"op", node.op().name()},
@@ -101,6 +107,13 @@ Json first_to_part(Graph graph, const Arguments& arguments) {
 }  // namespace
 
 int compare(const Arguments& arguments) {
+  std::error_code ignored;
+  if (arguments.files.size() == 2 ||
+      (arguments.files.size() == 1 && std::filesystem::is_directory(arguments.files[0], ignored))) {
+    return compare_answers(arguments);
+  }
+  if (arguments.truth || arguments.post || arguments.criteria.task)
+    fail("--truth, --post and --task need a folder: whimbrel compare A B FOLDER");
   const Graph graph = read_graph(arguments);
   Json outputs = Json::object();
   std::vector<Row> rows{{"output", "distance"}};
@@ -108,14 +121,14 @@ int compare(const Arguments& arguments) {
   for (const auto& [output, value] : run_both(graph, arguments)) {
     outputs[output] = value;
     rows.push_back({output, fmt::format("{:.2g}", value)});
-    agree = agree && value <= arguments.tolerance;
+    agree = agree && value <= tolerance_of(arguments);
   }
   const Json first = agree ? Json() : first_to_part(graph, arguments);
   if (arguments.json) {
     print_json({{"agree", agree}, {"outputs", outputs}, {"first", first}});
   } else {
     print_table("<>", rows);
-    if (agree) print_line(fmt::format("they agree within {:g}", arguments.tolerance));
+    if (agree) print_line(fmt::format("they agree within {:g}", tolerance_of(arguments)));
   }
   if (agree) return exit_done;
   if (first.is_null()) {

@@ -5,30 +5,12 @@
 #include <utility>
 
 #include "inputs.h"
-#include "print.h"
 #include "whimbrel/chain.h"
+#include "whimbrel/samples.h"
 
 namespace whimbrel::cli {
-namespace {
 
 namespace fs = std::filesystem;
-
-std::vector<std::string> files_in(const std::string& folder) {
-  std::vector<std::string> files;
-  for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
-    std::error_code ignored;
-    if (entry->path().filename().native().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (!entry->is_directory(ignored) && !entry->is_other(ignored)) {
-      files.push_back(entry->path());  // a broken link too, so that it is reported
-    }
-  }
-  if (files.empty()) fail("{}: the folder has no files", folder);
-  std::ranges::sort(files);
-  return files;
-}
-
-}  // namespace
 
 Tensor Item::read(DType wanted) const {
   Tensor contents = file ? read_input(*file) : Tensor::of<uint8_t>({text->begin(), text->end()});

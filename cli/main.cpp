@@ -138,12 +138,16 @@ void add_label_flags(CLI::App& command, Arguments& arguments) {
       ->needs(labels);
 }
 
-void add_run_flags(CLI::App& command, Arguments& arguments) {
-  add_item_flags(command, arguments);
+void add_post_flags(CLI::App& command, Arguments& arguments) {
   CLI::Option* post = command.add_option("--post", arguments.post, "A chain to follow the model")
                           ->type_name("SPEC")
                           ->check(check_chain);
   add_list(command, "--from", arguments.from, "The outputs that --post reads")->needs(post);
+}
+
+void add_run_flags(CLI::App& command, Arguments& arguments) {
+  add_item_flags(command, arguments);
+  add_post_flags(command, arguments);
   command.add_option("--threshold", arguments.threshold, "The least score of a detection")
       ->check(CLI::Range(0.0, 1.0).description(""));
   add_label_flags(command, arguments);
@@ -151,10 +155,10 @@ void add_run_flags(CLI::App& command, Arguments& arguments) {
       ->check(at_least(1));
 }
 
-void add_sample_flags(CLI::App& command, Arguments& arguments) {
-  add_inputs(command, arguments)->expected(1)->allow_extra_args(false);
+CLI::Option* add_sample_flags(CLI::App& command, Arguments& arguments) {
   add_pairs(command, "--dim", arguments.dims, "NAME=SIZE",
             "The size of an axis in inputs that are made up (default: 1)");
+  return add_inputs(command, arguments)->expected(1)->allow_extra_args(false);
 }
 
 void add_timing_flags(CLI::App& command, Arguments& arguments) {
@@ -177,12 +181,57 @@ void add_profile_flags(CLI::App& command, Arguments& arguments) {
       ->type_name("FILE");
 }
 
-void add_compare_flags(CLI::App& command, Arguments& arguments) {
-  add_sample_flags(command, arguments);
-  add_list(command, "--against", arguments.against, "The other back ends (default: reference)");
-  add_precision(command, "--against-precision", arguments.against_precision);
-  command.add_option("--tolerance", arguments.tolerance, "Relative L2 distance (default: 1e-4)")
+void add_criteria_flags(CLI::App& command, Arguments& arguments, const std::string& more_help) {
+  Criteria& criteria = arguments.criteria;
+  add_post_flags(command, arguments);
+  command.add_option("--task")
+      ->description("What the first output is for (default: told from the output)")
+      ->check(CLI::IsMember({"classes", "boxes", "decisions", "embedding", "values"}))
+      ->each([&](const std::string& name) { criteria.task = parse_purpose(name); });
+  command
+      .add_option(
+          "--tolerance", criteria.tolerance,
+          "The share of answers that may change (default: 0.02; of a cosine, 0.01)" + more_help)
       ->check(CLI::NonNegativeNumber.description(""));
+  command.add_option("--threshold", criteria.threshold, "Of decisions and scores (default: 0.5)");
+  command.add_option("--overlap", criteria.overlap, "The IoU of boxes that match (default: 0.5)");
+}
+
+void add_compare_flags(CLI::App& command, Arguments& arguments) {
+  add_sample_flags(command, arguments)
+      ->expected(1, 2)
+      ->allow_extra_args()
+      ->description("Another model and a folder of samples; or, to compare back ends, one input");
+  add_list(command, "--against", arguments.against,
+           "The back ends to measure against (for one model, by default: reference)");
+  add_precision(command, "--against-precision", arguments.against_precision);
+  add_criteria_flags(command, arguments, "; for one input, a relative L2 distance (default: 1e-4)");
+  CLI::Option* truth =
+      command.add_option("--truth", arguments.truth, "A line for each sample: its name and answer")
+          ->type_name("FILE");
+  command.add_option("--labels", arguments.labels, "The classes' names, one on each line")
+      ->type_name("FILE")
+      ->needs(truth);
+  command.add_option("--worst", arguments.top, "How many inputs and layers to list (default: 5)")
+      ->check(at_least(0));
+}
+
+void add_quantize_flags(CLI::App& command, Arguments& arguments) {
+  add_inputs(command, arguments)
+      ->description(
+          "A folder of pictures, sounds, texts or .npy files, or a .txt file of sentences")
+      ->expected(1)
+      ->allow_extra_args(false)
+      ->required();
+  command.add_option("-o,--output", arguments.compiled_file, "The .whim file to write")
+      ->type_name("FILE")
+      ->required();
+  command
+      .add_option("--held-out", arguments.held_out, "To judge by (default: every second sample)")
+      ->type_name("FOLDER");
+  add_list(command, "--to", arguments.precisions, "What a layer may become (default: bf16,int8)")
+      ->check(CLI::IsMember({"bf16", "int8"}).description(""));
+  add_criteria_flags(command, arguments, "");
 }
 
 void add_compile_flags(CLI::App& command, Arguments& arguments) {
@@ -239,8 +288,12 @@ int dispatch(int argc, char** argv) {
                     arguments);
   add_timing_flags(add_command(app, "bench", "Time a model", arguments), arguments);
   add_profile_flags(add_command(app, "profile", "Time each part of a model", arguments), arguments);
-  add_compare_flags(add_command(app, "compare", "Find where two back ends part", arguments),
-                    arguments);
+  add_compare_flags(
+      add_command(app, "compare", "Compare two models' answers, or two back ends", arguments),
+      arguments);
+  add_quantize_flags(
+      add_command(app, "quantize", "Make a model faster, and keep its answers", arguments),
+      arguments);
   add_compile_flags(add_command(app, "compile", "Save a model as a .whim file", arguments),
                     arguments);
   app.add_subcommand("devices", "List what the back ends can run on")
@@ -259,6 +312,7 @@ int dispatch(int argc, char** argv) {
   }
   if (app.got_subcommand("run")) return run(arguments);
   if (app.got_subcommand("compile")) return compile_to_file(arguments);
+  if (app.got_subcommand("quantize")) return quantize_to_file(arguments);
   if (app.got_subcommand("transform")) return transform(arguments);
   if (app.got_subcommand("inspect")) return inspect(arguments);
   if (app.got_subcommand("devices")) return devices(arguments);

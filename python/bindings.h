@@ -23,6 +23,7 @@ void bind_executor(nb::module_& module);
 void bind_serving(nb::module_& module);
 void bind_opencl(nb::module_& module);
 void bind_signatures(nb::module_& module);
+void bind_tools(nb::module_& module);
 
 /// Its values, nodes and edges share the graph, and so keep it alive.
 struct PyGraph {

@@ -122,4 +122,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_serving(module);
   bind_opencl(module);
   bind_signatures(module);
+  bind_tools(module);
 }

@@ -49,9 +49,11 @@ from whimbrel._session import (
     SessionOptions,
     get_available_providers,
 )
+from whimbrel._tools import Comparison, Quantized, compare, quantize
 
 __all__ = [
     "Binding",
+    "Comparison",
     "Context",
     "DeviceTensor",
     "Edge",
@@ -69,6 +71,7 @@ __all__ = [
     "Placement",
     "Port",
     "Quantization",
+    "Quantized",
     "Scheduler",
     "SessionOptions",
     "Timing",
@@ -79,6 +82,7 @@ __all__ = [
     "__version__",
     "audio",
     "available_backends",
+    "compare",
     "compile",
     "compile_workload",
     "custom_op",
@@ -87,6 +91,7 @@ __all__ = [
     "ops",
     "optimize",
     "pass_names",
+    "quantize",
     "read",
     "save",
     "text",

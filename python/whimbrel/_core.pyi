@@ -455,3 +455,29 @@ class Executor:
     def release_device_memory(self) -> None: ...
     @property
     def transforms(self) -> list[Op]: ...
+
+@final
+class Samples: ...
+
+def samples_in(path: _Path, /) -> Samples: ...
+def samples_of(
+    names: Sequence[str], read: Callable[[int], Mapping[str, object]], are_encoded: bool, /
+) -> Samples: ...
+def quantize(
+    model: Graph,
+    samples: Samples,
+    held_out: Samples | None,
+    precisions: Sequence[str],
+    cost: Callable[[str, str], float] | None,
+    settings: dict[str, Any],
+    /,
+) -> tuple[Graph | None, str, str]: ...
+def compare(
+    first: Graph,
+    second: Graph,
+    samples: Samples,
+    truth: _Path | None,
+    worst: int,
+    settings: dict[str, Any],
+    /,
+) -> tuple[str, str]: ...

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-LAYERS = ["core", "graph", "ops", "formats", "passes", "backends", "runtime"]
+LAYERS = ["core", "graph", "ops", "formats", "passes", "backends", "runtime", "tools"]
 # The layer of each public header. Those under ops/ are of that layer.
 PUBLIC = {
     "core": "accessor buffer datum dim dtype error export extents interrupt quantization "
@@ -14,7 +14,8 @@ PUBLIC = {
     "ops": "compose operators quantized",
     "formats": "chain npy read save signatures",
     "backends": "opencl plugin",
-    "runtime": "c_api model whimbrel",
+    "runtime": "c_api model",
+    "tools": "compare quantizer samples whimbrel",
 }
 
 

@@ -1,0 +1,228 @@
+"""Runs Whimbrel's quantiser and ONNX Runtime's on the same samples, and measures both.
+
+Agreement is with the float model in ONNX Runtime, on samples of which neither quantiser saw the
+source, and is computed here rather than by the library. Each quantised model runs in its own
+engine. Times are the best of rounds in which the engines take turns. Whimbrel's include the
+decoding of boxes and the pooling of embeddings; the others' do not.
+"""
+
+import argparse
+import os
+import tempfile
+import time
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from copy_corpus_models import unlist_weights
+from engines import ENGINES, Feed, Run, import_onnxruntime
+from huggingface_hub import hf_hub_download
+from models import DEFAULT_FOLDER, MODELS
+from quantize_models import PRODUCTS, Calibration
+from quantize_samples import samples_of
+from tflite_as_onnx import as_onnx
+
+wb = import_module("whimbrel")
+Answer = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    file: str  # in the corpus, or else in the folder of models
+    samples: str
+    pre: str = ""
+    post: str = ""
+    is_transformer: bool = False
+
+
+CASES = {
+    "resnet50": Case("ResNet-50", "resnet50.onnx", "scenes", "imagenet"),
+    "resnet18": Case("ResNet-18", "resnet18.onnx", "scenes", "imagenet"),
+    "vit_base": Case(
+        "ViT-B/16",
+        "hub/vit_base.onnx",
+        "scenes",
+        "decode | resize 224 224 | to_tensor | normalize 0.5 0.5",
+        is_transformer=True,
+    ),
+    "minilm": Case("MiniLM-L6", "minilm.onnx", "sentences", "", "mean_pool | l2_normalize", True),
+    "ultraface": Case(
+        "UltraFace",
+        "onnx/ultraface_rfb_320.onnx",
+        "faces",
+        "decode | resize 240 320 | hwc_to_chw | rescale 0.0078125 -0.9921875",
+        "decode_corners background=0 | threshold 0.7 | nms 0.3",
+    ),
+    "fastestdet": Case(
+        "FastestDet",
+        "onnx/fastestdet.onnx",
+        "scenes",
+        "decode | resize 352 352 | convert_color bgr | to_tensor",
+        "decode_grid fastestdet | threshold 0.65 | nms 0.45",
+    ),
+    "mobilenet": Case(
+        "MobileNetV1 0.25",
+        "tflite/mobilenet_v1_025_224_f32.tflite",
+        "scenes",
+        "decode | resize 224 224 | normalize 127.5 127.5 channels_last",
+    ),
+}
+
+
+class Feeds:
+    """A folder's files as a model's inputs, made anew each time, as `whimbrel quantize` does."""
+
+    def __init__(self, folder: Path, case: Case, names: list[str]) -> None:
+        self.files, self.names = sorted(folder.iterdir()), names
+        chain = case.pre or hf_hub_download(MODELS["minilm"].repository, "tokenizer.json")
+        self.executor = wb.Executor(chain, threads=1)
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, index: int) -> Feed:
+        row = self.executor.row(self.files[index].read_bytes())
+        first = next(iter(row.values()))
+        return {name: row.get(name, first)[None] for name in self.names}
+
+
+def overlap(a: Any, b: Any) -> float:
+    shared = np.prod(np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0))
+    return float(shared / (np.prod(a[2:] - a[:2]) + np.prod(b[2:] - b[:2]) - shared))
+
+
+def kept_and_all(expected: Answer, actual: Answer, case: Case) -> tuple[float, float]:
+    a, b = (next(iter(answer.values())) for answer in (expected, actual))
+    if "boxes" not in expected:
+        return float(np.vdot(a, b) if case.post else a.argmax() == b.argmax()), 1
+    free = list(zip(b, actual["labels"], strict=True))
+    for box, label in zip(a, expected["labels"], strict=True):
+        overlaps = [overlap(box, other) if own == label else 0 for other, own in free]
+        if max(overlaps, default=0) >= 0.5:
+            del free[int(np.argmax(overlaps))]
+    return len(b) - len(free), (len(a) + len(b)) / 2
+
+
+def agreement(expected: list[Answer], actual: list[Answer], case: Case) -> str:
+    pairs = [kept_and_all(a, b, case) for a, b in zip(expected, actual, strict=True)]
+    kept, count = np.sum(pairs, axis=0)
+    is_cosine = case.samples == "sentences"
+    return f"{kept / count:.4f}" if is_cosine else f"{kept / count:.1%} of {count:.0f}"
+
+
+def answers_in_onnxruntime(path: Path, feeds: Feeds, case: Case, threads: int) -> list[Answer]:
+    library = import_onnxruntime()
+    options = library.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = library.InferenceSession(path, options)
+    post = wb.Executor(case.post, threads=1) if case.post else None
+    answers = []
+    for index in range(len(feeds)):
+        feed = feeds[index]
+        results = session.run(None, feed)
+        mask = {name: feed[name] for name in feed.keys() & {"attention_mask"}}
+        answers.append(post.row(*results[::-1], **mask) if post else {"scores": results[0]})
+    return answers
+
+
+def quantize_in_onnxruntime(source: Path, target: Path, feeds: Feeds, case: Case) -> None:
+    """As its manual advises: dynamically for transformers, and otherwise as QDQ by channel."""
+    tools = import_module("onnxruntime.quantization")
+    model = onnx.load(source)
+    if next(one.version for one in model.opset_import if not one.domain) < 13:
+        model = onnx.version_converter.convert_version(model, 13)  # for scales by channel
+    prepared = target.with_name("prepared.onnx")
+    tools.quant_pre_process(model, prepared, skip_symbolic_shape=True)
+    if case.is_transformer:
+        tools.quantize_dynamic(prepared, target, PRODUCTS, per_channel=True)
+        return
+    reader = Calibration(feeds[index] for index in range(len(feeds)))
+    tools.quantize_static(
+        prepared, target, reader, per_channel=True, activation_type=tools.QuantType.QUInt8
+    )
+
+
+def best_milliseconds(runs: dict[str, Run], feed: Feed, seconds: float) -> dict[str, float]:
+    best = dict.fromkeys(runs, np.inf)
+    end, rounds = time.perf_counter() + seconds, 0
+    while (rounds := rounds + 1) <= 5 or time.perf_counter() < end:
+        for name, run in runs.items():
+            for _ in range(3):
+                start = time.perf_counter()
+                run(feed)
+                best[name] = min(best[name], 1e3 * (time.perf_counter() - start))
+    return best
+
+
+def row_for(case: Case, arguments: argparse.Namespace, corpus: Path, scratch: Path) -> list[str]:
+    source = (corpus if (corpus / case.file).exists() else arguments.folder) / case.file
+    plain, ours, theirs = scratch / "float.onnx", scratch / "ours.whim", scratch / "theirs.onnx"
+    model = as_onnx(wb.read(source)) if source.suffix == ".tflite" else onnx.load(source)
+    unlist_weights(model)
+    onnx.save(model, plain)
+    names = [port.name for port in model.graph.input]
+    folder = samples_of(case.samples, arguments.folder / "quantize", corpus)
+    calibration, held_out, final = (
+        Feeds(folder / part, case, names) for part in ("calibration", "held_out", "final")
+    )
+
+    threads, start = arguments.threads, time.perf_counter()
+    result = wb.quantize(
+        source, calibration, ours, held_out=held_out, post=case.post or None, threads=threads
+    )
+    took = time.perf_counter() - start
+    if arguments.reports:
+        print(result)
+    quantize_in_onnxruntime(plain, theirs, calibration, case)
+    expected = answers_in_onnxruntime(plain, final, case, threads)
+    actual = [result.model.run(final[index]) for index in range(len(final))]
+    peer = answers_in_onnxruntime(theirs, final, case, threads)
+
+    feed = final[max(range(len(final)), key=lambda index: final.files[index].stat().st_size)]
+    paths = {"whimbrel": ours, "onnxruntime int8": theirs, "onnxruntime": plain, "openvino": plain}
+    paths |= {"litert": source} if source.suffix == ".tflite" else {}
+    runs = {name: ENGINES[name.split()[0]]().load(paths[name], threads, feed) for name in paths}
+    times = best_milliseconds(runs, feed, arguments.seconds)
+    own, quantized_peer = times.pop("whimbrel"), times.pop("onnxruntime int8")
+    precisions = [layer["precision"] for layer in result.report["layers"]]
+    return [
+        case.title,
+        agreement(expected, actual, case),
+        agreement(expected, peer, case),
+        f"{own:.3g}",
+        f"{quantized_peer:.3g}",
+        f"{min(times.values()):.3g}",
+        f"{min(times.values()) / own:.2f}x",
+        " / ".join(str(precisions.count(name)) for name in ("int8", "bf16", "f32")),
+        f"{took:.0f}",
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, default=DEFAULT_FOLDER, help="default: %(default)s")
+    parser.add_argument("--models", default=",".join(CASES), help="default: %(default)s")
+    parser.add_argument("--threads", type=int, default=1, help="default: %(default)s")
+    parser.add_argument("--seconds", type=float, default=3, help="of timing; default: %(default)s")
+    parser.add_argument("--reports", action="store_true", help="print the quantiser's own too")
+    arguments = parser.parse_args()
+    if not (corpus := os.environ.get("WHIMBREL_CORPUS")):
+        parser.error("WHIMBREL_CORPUS is not set")
+    if unknown := set(arguments.models.split(",")) - CASES.keys():
+        parser.error(f"{', '.join(unknown)}: not among {', '.join(CASES)}")
+
+    header = ["Model", "Agreement", "ONNX Runtime's", "Whimbrel, ms", "ONNX Runtime int8, ms"]
+    header += ["Fastest peer's f32, ms", "Over that", "int8 / bf16 / f32", "Quantising, s"]
+    print(f"| {' | '.join(header)} |\n| --- |{' ---: |' * (len(header) - 1)}", flush=True)
+    for name in arguments.models.split(","):
+        with tempfile.TemporaryDirectory() as scratch:
+            row = row_for(CASES[name], arguments, Path(corpus), Path(scratch))
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+#include "tools/calibration.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "passes/rewrites.h"
+#include "tools/layers.h"
+#include "whimbrel/ops/activation.h"
+#include "whimbrel/ops/math.h"
+#include "whimbrel/ops/nn.h"
+
+namespace whimbrel::tools {
+namespace {
+
+// Sums of this many products of bytes leave an i32 room for a bias of `most_bias_steps`.
+constexpr int64_t deepest = 32768;
+constexpr double most_bias_steps = 1 << 24;
+
+int64_t channels_of(Node layer) {
+  const Extents& shape = layer.input(1).constant().shape();
+  const auto* conv = layer.op().as<Conv>();
+  return conv != nullptr ? conv->groups * shape[1] : shape[shape.size() - 2];
+}
+
+std::string obstacle_of(Node layer) {
+  const Tensor& weights = layer.input(1).constant();
+  const bool is_conv = layer.op().is<Conv>();
+  if (weights.dtype() != DType::f32) return "it computes in " + to_string(weights.dtype());
+  if (weights.size() == 0) return "it has no weights";
+  if (!is_conv && weights.rank() > 2) return "its weights are a batch of matrices";
+  if (layer.input(2) && !layer.input(2).constant()) return "its bias is not constant";
+  if ((is_conv ? weights.shape().product(1) : weights.shape()[0]) > deepest)
+    return "its sums are too long for 32 bits";
+  return {};
+}
+
+std::vector<double> bias_of(Node layer, int64_t filters) {
+  Value bias = layer.input(2);
+  if (const Node sum = result_with_bias(layer).producer(); sum != layer)
+    bias = sum.input(sum.input(0) == layer.output() ? 1 : 0);
+  std::vector<double> list(filters);
+  for (int64_t i = 0; bias && i < filters; ++i) list[i] = bias.constant().number_at(i);
+  return list;
+}
+
+IntegerLayer integer_layer(Node layer, const Weights& weights, const Statistics& data,
+                           const std::shared_ptr<const Grid>& grid) {
+  std::vector<double> bias = bias_of(layer, weights.filters());
+  std::vector<float> means(weights.channels());
+  std::vector<double> least_scales(bias.size());
+  if (grid->offsets.empty()) {
+    for (size_t c = 0; c < means.size(); ++c) means[c] = data.mean(c) / grid->steps[c];
+    for (size_t i = 0; i < bias.size(); ++i) least_scales[i] = std::abs(bias[i]) / most_bias_steps;
+  }
+  RoundedWeights rounded = round_weights(weights, grid->steps, means, least_scales);
+  for (int64_t filter = 0; filter < weights.filters(); ++filter) {
+    const std::span<const float> own = weights.of(filter);
+    double shift = rounded.corrections[filter];
+    for (size_t c = 0; c < grid->offsets.size(); ++c) shift += own[c] * grid->offsets[c];
+    bias[filter] += shift;
+  }
+  return {grid, rounded.integers, std::move(rounded.scales), std::move(bias)};
+}
+
+void calibrate_readers(std::span<const Layer> readers, const Statistics& data,
+                       std::vector<CalibratedLayer>& list) {
+  const auto is_finite = [](double number) { return std::isfinite(number); };
+  std::vector<Weights> weights;
+  bool are_finite = data.is_finite();
+  for (const Layer& layer : readers) {
+    list[layer.index].is_reached = !data.is_empty();
+    are_finite = weights.emplace_back(layer.node).is_finite() && are_finite &&
+                 std::ranges::all_of(bias_of(layer.node, weights.back().filters()), is_finite);
+  }
+  if (data.is_empty() || !are_finite) {
+    for (const Layer& layer : readers)
+      list[layer.index].obstacle = are_finite ? "no sample ran it" : "its numbers are not finite";
+    return;
+  }
+  const Clip* clip = produced_by<Clip>(readers[0].node.input(0));
+  const double ceiling = clip != nullptr && clip->high > 0 ? clip->high : INFINITY;
+  const auto grid = std::make_shared<const Grid>(readers[0].node.op().is<Conv>()
+                                                     ? choose_fixed_grid(data, weights, ceiling)
+                                                     : choose_dynamic_grid(data, weights));
+  for (size_t i = 0; i < readers.size(); ++i)
+    list[readers[i].index].integer = integer_layer(readers[i].node, weights[i], data, grid);
+}
+
+}  // namespace
+
+Value result_with_bias(Node layer) {
+  const Node next = layer.output().sole_consumer();
+  if (!layer.op().is<MatMul>() || !next || !next.op().is<Add>()) return layer.output();
+  const Tensor& other = next.input(next.input(0) == layer.output() ? 1 : 0).constant();
+  const int64_t filters = layer.input(1).constant().shape().back();
+  const bool is_bias = other && other.rank() > 0 && other.size() == filters &&
+                       other.shape().back() == filters &&
+                       other.rank() <= layer.output().shape().rank();
+  return is_bias ? next.output() : layer.output();
+}
+
+Calibration::Calibration(const Graph& graph) : graph_(graph) {
+  watched_ = edit_layers(graph, [&](Graph& copy, std::span<const Layer> layers) {
+    std::map<std::tuple<size_t, size_t, bool>, std::pair<size_t, Value>> first_readers;
+    for (const auto& [node, index, name] : layers) {
+      data_.resize(std::max(data_.size(), index + 1));
+      if (!obstacle_of(node).empty()) continue;
+      const Value input = node.input(0);
+      const size_t axis = channel_axis_of(node, input);
+      const bool is_dynamic = node.op().is<MatMul>();
+      auto& [first, watched] = first_readers[{input.id(), axis, is_dynamic}];
+      if (!watched) {
+        first = index;
+        data_[first] = std::make_shared<Statistics>(channels_of(node), is_dynamic);
+        Builder builder(copy);
+        watched =
+            watch(builder, input, axis, index,
+                  [data = data_[first]](auto rows, int64_t /*channels*/) { data->add(rows); });
+      }
+      data_[index] = data_[first];
+      copy.connect({node, 0}, watched);
+    }
+  });
+}
+
+void Calibration::end_early_samples() {
+  for (const auto& data : std::set(data_.begin(), data_.end())) {
+    if (data) data->end_early_samples();
+  }
+}
+
+std::vector<CalibratedLayer> Calibration::finish() const {
+  std::vector<CalibratedLayer> list(data_.size());
+  edit_layers(graph_, [&](Graph& /*copy*/, std::span<const Layer> layers) {
+    std::map<const Statistics*, std::vector<Layer>> readers;
+    for (const Layer& layer : layers) {
+      list[layer.index] = {.name = layer.name,
+                           .op = std::string(layer.node.op().name()),
+                           .obstacle = obstacle_of(layer.node)};
+      if (data_[layer.index]) readers[data_[layer.index].get()].push_back(layer);
+    }
+    for (const auto& [data, group] : readers) calibrate_readers(group, *data, list);
+  });
+  return list;
+}
+
+}  // namespace whimbrel::tools

@@ -1,0 +1,29 @@
+#pragma once
+
+// How a layer's data becomes bytes. Each channel has a step of its own, which the layer before
+// divides by and the weights multiply by: that is cross-layer equalisation, and costs nothing.
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "tools/statistics.h"
+#include "tools/weights.h"
+
+namespace whimbrel::tools {
+
+struct Grid {
+  std::vector<float> steps{};
+  int64_t zero_point = 0;
+  /// For data that is quantised as it comes: (data - offsets) / steps is what gets a range.
+  std::vector<float> offsets{};
+};
+
+/// The fixed ranges that put the least error into the results of these layers. None passes
+/// `ceiling`, if the data cannot.
+Grid choose_fixed_grid(const Statistics& data, std::span<const Weights> readers, double ceiling);
+
+/// The same for data of which each row gets its own range.
+Grid choose_dynamic_grid(const Statistics& data, std::span<const Weights> readers);
+
+}  // namespace whimbrel::tools

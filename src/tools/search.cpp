@@ -1,0 +1,249 @@
+// Each layer is timed in each precision. If the mix of the fastest ones fails, each layer's drift
+// is measured, and a bisection finds the first mix of the ladder that passes. A layer's time
+// depends on its neighbours, so that mix then races some others, and the winner races the float
+// model.
+
+#include "tools/search.h"
+
+#include <algorithm>
+#include <list>
+
+#include "core/check.h"
+
+namespace whimbrel::tools {
+namespace {
+
+using enum Precision;
+
+// A gain below this share of the layers' float time could be noise.
+constexpr double least_gain = 0.05;
+
+double total(const NodeTimes& times) {
+  double sum = 0;
+  for (const auto& [name, seconds] : times) sum += seconds;
+  return sum;
+}
+
+class Search {
+ public:
+  Search(std::span<const CalibratedLayer> layers, const std::function<Graph(const Mix&)>& build,
+         Trial& trial, const QuantizeOptions& options)
+      : layers_(layers),
+        build_(build),
+        trial_(trial),
+        options_(options),
+        sample_(trial.typical()),
+        floats_(layers.size(), f32),
+        costs_(layers.size()) {}
+
+  Finding run() {
+    time_layers();
+    const Mix fastest = ladder(costs_)[0];
+    std::vector<Mix> finalists;
+    if (fastest != floats_) finalists.push_back(passes(fastest) ? fastest : climb());
+    if (!finalists.empty() && finalists[0] == floats_)
+      return refuse(fastest, "no mix that is faster than float keeps the tolerance");
+    if (!finalists.empty()) finalists.push_back(without_losers(finalists[0]));
+    for (const Precision precision : allowed_) {
+      // Where the fastest mix had to give way, int8 throughout will not pass either.
+      if (precision == bf16 || finalists.empty() || finalists[0] == fastest)
+        finalists.push_back(uniform(precision));
+    }
+    const std::optional<Mix> winner = race(finalists);
+    if (winner) return confirm(*winner);
+    if (fastest == floats_ || finalists[0] == fastest) {
+      return refuse(finalists.empty() ? floats_ : finalists[0],
+                    "no lower precision makes the model faster on this machine");
+    }
+    return refuse(finalists[0], "no mix that keeps the tolerance is clearly faster than float");
+  }
+
+ private:
+  Runner runner(const Mix& mix) const { return {build_(mix), options_.engine}; }
+
+  bool can_be(size_t layer, Precision precision) const {
+    return precision == int8 ? layers_[layer].integer.has_value() : layers_[layer].is_reached;
+  }
+
+  Mix uniform(Precision precision) const {
+    Mix mix = floats_;
+    for (size_t i = 0; i < mix.size(); ++i) mix[i] = can_be(i, precision) ? precision : f32;
+    return mix;
+  }
+
+  std::vector<NodeTimes> time(const std::vector<Mix>& mixes) const {
+    std::vector<NodeTimes> times(mixes.size());
+    if (options_.cost) {
+      for (size_t m = 0; m < mixes.size(); ++m) {
+        for (size_t i = 0; i < layers_.size(); ++i)
+          times[m][layers_[i].name] = options_.cost(layers_[i].name, mixes[m][i]);
+      }
+      return times;
+    }
+    Stage stage(options_.progress, "timing", mixes.size() + 1);
+    std::list<Runner> runners;
+    std::vector<Runner*> turns;
+    for (const Mix& mix : mixes) {
+      turns.push_back(&runners.emplace_back(runner(mix)));
+      stage.advance();
+    }
+    times = time_nodes(turns, sample_);
+    stage.advance();
+    return times;
+  }
+
+  // Enough samples to rank the layers of a small model well, and few for a large one.
+  size_t probe_count() const {
+    constexpr double budget = 5e12;
+    const double each = count_flops(trial_.float_model(), sample_) * layers_.size();
+    return static_cast<size_t>(std::clamp(budget / each, 3.0, 48.0));
+  }
+
+  double drift(const Mix& mix) {
+    Runner candidate = runner(mix);
+    return trial_.drift(candidate, probes_);
+  }
+
+  void time_layers() {
+    probes_ = probe_count();
+    std::vector<Mix> mixes{floats_};
+    for (const Precision precision : {bf16, int8}) {
+      const Mix mix = uniform(precision);
+      if (std::ranges::count(options_.precisions, precision) == 0 || mix == floats_) continue;
+      // Without the instructions, bf16 changes nothing.
+      if (precision == bf16 && (bf16_drift_ = drift(mix)) == 0) continue;
+      allowed_.push_back(precision);
+      mixes.push_back(mix);
+    }
+    std::vector<NodeTimes> times = time(mixes);
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      const std::string& name = layers_[i].name;
+      float_layer_seconds_ += costs_[i][f32].seconds = times[0][name];
+      for (size_t m = 1; m < mixes.size(); ++m) {
+        if (mixes[m][i] != f32) costs_[i][mixes[m][i]].seconds = times[m][name];
+      }
+    }
+  }
+
+  bool passes(const Mix& mix) {
+    const auto [verdict, is_new] = verdicts_.try_emplace(mix);
+    if (is_new) {
+      Runner candidate = runner(mix);
+      verdict->second = trial_.pass(candidate);
+    }
+    return verdict->second.has_value();
+  }
+
+  // A layer is probed in its fastest precision. If that is int8, it takes the same share of the
+  // whole model's drift in bf16.
+  void probe_layers() {
+    Stage stage(options_.progress, "finding sensitive layers", layers_.size());
+    double sum = 0;
+    for (size_t i = 0; i < layers_.size(); ++i, stage.advance()) {
+      Mix mix = floats_;
+      mix[i] = costs_[i].worthwhile().back();
+      if (mix[i] != f32) costs_[i][mix[i]].drift = drift(mix);
+      sum += costs_[i][int8].drift;
+    }
+    for (Costs& costs : costs_) {
+      if (costs[int8].drift > 0)
+        costs[bf16].drift = costs[int8].drift * std::min(bf16_drift_ / sum, 0.5);
+    }
+  }
+
+  Mix climb() {
+    probe_layers();
+    const std::vector<Mix> mixes = ladder(costs_);
+    size_t failing = 0;
+    size_t passing = mixes.size() - 1;
+    while (passing - failing > 1) {
+      const size_t middle = (failing + passing) / 2;
+      (passes(mixes[middle]) ? passing : failing) = middle;
+    }
+    return mixes[passing];
+  }
+
+  // Between float layers, an integer one also pays for converting its data.
+  Mix without_losers(Mix mix) {
+    NodeTimes times = time({mix, floats_})[0];
+    for (size_t i = 0; i < mix.size(); ++i) {
+      if (mix[i] != int8) continue;
+      Costs among_these = costs_[i];
+      among_these[int8].seconds = times[layers_[i].name];
+      mix[i] = among_these.worthwhile().back();
+    }
+    return mix;
+  }
+
+  std::optional<Mix> race(const std::vector<Mix>& finalists) {
+    std::vector<Mix> mixes{floats_};
+    for (const Mix& mix : finalists) {
+      if (std::ranges::count(mixes, mix) == 0) mixes.push_back(mix);
+    }
+    const std::vector<NodeTimes> times = time(mixes);
+    std::multimap<double, Mix> by_time;
+    for (size_t m = 1; m < mixes.size(); ++m) by_time.emplace(total(times[m]), mixes[m]);
+    for (const auto& [seconds, mix] : by_time) {
+      if (seconds < total(times[0]) - least_gain * float_layer_seconds_ && passes(mix)) return mix;
+    }
+    return std::nullopt;
+  }
+
+  // Whole runs, as users will see them. A disturbed measurement is repeated.
+  Finding timed(const Mix& mix) {
+    Finding finding{.mix = mix, .float_seconds = INFINITY, .seconds = INFINITY, .costs = costs_};
+    if (options_.cost) {
+      const std::vector<NodeTimes> times = time({floats_, mix});
+      finding.float_seconds = total(times[0]);
+      finding.seconds = total(times[1]);
+      return finding;
+    }
+    constexpr int attempts = 3;
+    Runner candidate = runner(mix);
+    for (int i = 0; i < attempts && !(finding.seconds < finding.float_seconds); ++i) {
+      const auto seconds = time_runs(std::array{&trial_.float_model(), &candidate}, sample_);
+      finding.float_seconds = std::min(finding.float_seconds, seconds[0]);
+      finding.seconds = std::min(finding.seconds, seconds[1]);
+    }
+    return finding;
+  }
+
+  Finding confirm(const Mix& mix) {
+    Finding finding = timed(mix);
+    finding.outputs = verdicts_.at(mix).value();
+    if (finding.seconds >= finding.float_seconds)
+      finding.refusal = "the best mix that keeps the tolerance is no faster than float";
+    return finding;
+  }
+
+  Finding refuse(const Mix& nearest, std::string why) {
+    Finding finding = timed(nearest);
+    Runner candidate = runner(nearest);
+    finding.outputs = trial_.agreement(candidate);
+    finding.refusal = std::move(why);
+    return finding;
+  }
+
+  std::span<const CalibratedLayer> layers_;
+  const std::function<Graph(const Mix&)>& build_;
+  Trial& trial_;
+  const QuantizeOptions& options_;
+  const Feed sample_;
+  const Mix floats_;
+  std::vector<Costs> costs_;
+  std::vector<Precision> allowed_;
+  size_t probes_ = 0;
+  double bf16_drift_ = 0;
+  double float_layer_seconds_ = 0;
+  std::map<Mix, std::optional<std::vector<Agreement>>> verdicts_;
+};
+
+}  // namespace
+
+Finding search(std::span<const CalibratedLayer> layers,
+               const std::function<Graph(const Mix&)>& build, Trial& trial,
+               const QuantizeOptions& options) {
+  return Search(layers, build, trial, options).run();
+}
+
+}  // namespace whimbrel::tools

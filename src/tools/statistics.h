@@ -1,0 +1,66 @@
+#pragma once
+
+// What calibration learns of a layer's data, in memory that does not grow with the samples.
+
+#include <array>
+#include <cstdint>
+#include <random>
+#include <span>
+#include <vector>
+
+namespace whimbrel::tools {
+
+class Statistics {
+ public:
+  /// Magnitudes are counted from a quarter of the early range up, in four bins for each doubling.
+  static constexpr size_t bins = 32;
+  static double middle_of_bin(size_t bin);
+
+  /// Data that is quantised as it comes is judged by whole rows, of which a few are kept.
+  Statistics(int64_t channels, bool keeps_rows);
+
+  void add(std::span<const float> rows);
+  /// Fixes the early ranges. What later samples do to those tells how a range treats new inputs.
+  void end_early_samples();
+
+  int64_t channels() const { return std::ssize(low_); }
+  bool is_empty() const { return rows_ == 0; }
+  bool is_finite() const;
+
+  float low(size_t channel) const { return low_[channel]; }
+  float high(size_t channel) const { return high_[channel]; }
+  double mean(size_t channel) const { return sums_[channel] / rows_; }
+  double variance(size_t channel) const;
+  double share_not_zero(size_t channel) const { return not_zero_[channel] / rows_; }
+
+  /// The share of a range that lies below zero, which all the channels have in common.
+  double negative_share() const;
+  /// For each channel, the length of the shortest such range that holds its numbers. Never 0.
+  std::vector<double> spans() const;
+
+  const std::vector<double>& early_spans() const { return early_spans_; }
+  /// The mean squared error of later numbers, if clipped to this multiple of the early range.
+  double clipping_error(size_t channel, double multiple) const;
+
+  std::span<const float> kept_rows() const { return kept_; }
+
+ private:
+  void count_large(std::span<const float> row);
+  void keep(std::span<const float> row);
+
+  bool keeps_rows_;
+  double rows_ = 0;
+  double early_rows_ = 0;
+  std::vector<float> low_;
+  std::vector<float> high_;
+  std::vector<double> sums_;
+  std::vector<double> squares_;
+  std::vector<double> not_zero_;
+  std::vector<double> early_spans_;
+  std::array<std::vector<float>, 2> inverse_ends_;  // of the early range: below zero, and above
+  std::vector<std::array<float, bins>> large_;      // weighted by the square of that end
+  std::vector<float> kept_;
+  std::minstd_rand random_;
+};
+
+}  // namespace whimbrel::tools
