@@ -153,7 +153,7 @@ void bind_executor(nb::module_& module) {
       .def("row",
            [](const Executor& self, nb::handle value) {
              Row inputs;
-             inputs.emplace_back(std::string(), datum_of(value));
+             inputs.emplace_back(std::string(), datum_of(value, &self));
              return dict_of(without_gil([&] { return self.row(inputs); }));
            })
       .def("row", row<const Executor&>, "From the values of one item to a dict of its results.")
