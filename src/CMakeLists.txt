@@ -5,6 +5,11 @@ foreach(part ${parts_left_out})
   list(FILTER sources EXCLUDE REGEX "(^|/)${part}/")
 endforeach()
 
+# What runs once for a model is compiled for size. These parts have loops that every run goes through.
+set(run_once ${sources})
+list(FILTER run_once EXCLUDE REGEX "^(core|runtime|backends/cpu|ops/(audio|indexing|spatial|text|vision))/")
+set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release,>:-Os>")
+
 set(public_libraries fmt::fmt Threads::Threads)
 set(private_libraries nlohmann_json::nlohmann_json ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
 set(system_headers ${PROTOZERO_INCLUDE_DIR})
