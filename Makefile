@@ -5,6 +5,9 @@ CONFIGURE = cmake -S . -B build -G Ninja --log-level=WARNING
 BUILD = cmake --build build --parallel $(shell nproc)
 PYTEST = .venv/bin/python -m pytest -q
 BENCH_PYTHON = PYTHONPATH=build/python .venv-bench/bin/python
+FIGURES = build/figures
+COMPARE = $(BENCH_PYTHON) bench/compare.py --folder $(MODELS)
+BRIEFLY = $(COMPARE) --rounds 3 --seconds 0.15
 
 export ORT_DISABLE_TELEMETRY = 1
 # Lets the builds that tests make of copies of this tree share its results.
@@ -52,8 +55,8 @@ hub-models: models
 
 bench: build models
 	$(BUILD) --target whimbrel_limits whimbrel_overhead whimbrel_bindings
-	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --limits build/bin/whimbrel_limits
-	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --models int8 --engines whimbrel,onnxruntime
+	mkdir -p $(FIGURES)
+	$(COMPARE) --limits build/bin/whimbrel_limits --json $(FIGURES)/1-main.json
 	$(BENCH_PYTHON) bench/planning.py --folder $(MODELS)
 	build/bin/whimbrel_overhead
 	$(BENCH_PYTHON) bench/overhead.py
@@ -66,10 +69,18 @@ bench: build models
 
 # The corpus's models need WHIMBREL_CORPUS.
 bench-full: bench hub-models
-	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --models hub --engines whimbrel,onnxruntime
 	$(BENCH_PYTHON) bench/copy_corpus_models.py --folder $(MODELS)/corpus
-	$(BENCH_PYTHON) bench/compare.py --folder $(MODELS) --models corpus --engines whimbrel,onnxruntime
-	$(BENCH_PYTHON) bench/compare_tflite.py --folder $(MODELS)
+	$(BENCH_PYTHON) bench/convert_models.py --folder $(MODELS)
+	$(BRIEFLY) --batches 16 --json $(FIGURES)/2-batches.json
+	$(BRIEFLY) --models minilm --lengths 16,512 --json $(FIGURES)/3-lengths.json
+	$(BRIEFLY) --models corpus --json $(FIGURES)/4-corpus.json
+	$(BRIEFLY) --models int8 --batches 1,16 --lengths 16,128,512 --json $(FIGURES)/5-int8.json
+	$(BRIEFLY) --models hub --json $(FIGURES)/6-hub.json
+	$(BRIEFLY) --precision bf16 --json $(FIGURES)/7-bf16.json
+	$(BENCH_PYTHON) bench/report.py $(FIGURES)/*.json
+	$(BENCH_PYTHON) bench/chart.py $(FIGURES)/*.json -o docs/speed.svg
+	$(BRIEFLY) --models main,corpus --threads 1 --engines whimbrel,ncnn,mnn
+	$(BENCH_PYTHON) bench/labels.py $(WHIMBREL_CORPUS) --folder $(MODELS)
 	$(BENCH_PYTHON) bench/pictures.py $(WHIMBREL_CORPUS)
 
 check-full: test lint hub-models

@@ -59,7 +59,7 @@ def print_row(title: str, ours: Callable[[], float], theirs: Callable[[], float]
 def compare(model: Path, program: Path, folder: Path, ours: Worker, theirs: Worker) -> None:
     feed = seeded_feed(model)
     array, results, expected = folder / "input.npy", folder / "results", folder / "expected.npy"
-    np.save(array, *feed.values())
+    np.save(array, next(iter(feed.values())))
     for worker in (ours, theirs):
         worker.ask("load", model, 1, [feed])
     command = (program, "run", model, array, "--threads", "1", "-o", results)
