@@ -23,12 +23,13 @@ namespace WHIMBREL_PUBLIC whimbrel {
 using Allocator = std::function<std::shared_ptr<Buffer>(size_t bytes)>;
 
 struct Options {
-  /// In order of preference: "cpu", "reference", or "cpu:avx2" and its like for one instruction
-  /// set.
+  /// In order of preference: "cpu", "opencl", "reference", a plug-in's name, or "cpu:avx2" and its
+  /// like for one instruction set.
   std::vector<std::string> backends{"cpu"};
   /// 0 means as many as the affinity mask and the cgroup quota allow.
   int threads = 0;
-  /// The precision of floating-point arithmetic. "f32" keeps the model's own.
+  /// The precision of floating-point arithmetic. "f32" keeps the model's own. "bf16" rounds the
+  /// factors of products on a CPU that has such products, and "f16" stores in 16 bits on OpenCL.
   std::string precision = "f32";
   /// The caller's own rewrites. They run in this order, before the built-in ones.
   std::vector<std::function<void(Graph&)>> passes{};
@@ -36,6 +37,8 @@ struct Options {
   std::vector<std::string> disabled_passes{};
   /// Names of values or nodes, which become outputs after the model's own.
   std::vector<std::string> extra_outputs{};
+  /// Names of weights, which become inputs after the model's own.
+  std::vector<std::string> extra_inputs{};
   /// These three are as in `Specialization`, and apply after `passes`.
   std::map<std::string, int64_t> shapes{};
   std::map<std::string, Tensor> constants{};

@@ -65,6 +65,7 @@ struct IntegerWinograd {
   const float* scales;  // as in IntegerEpilogue
   float scale;
   Narrowing narrowing;
+  const IntegerEpilogue* to_floats = nullptr;  // if given, the output is f32, and ends so
 };
 
 /// A depthwise convolution. It interleaves lines of the input into planes of words, so
