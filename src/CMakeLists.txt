@@ -44,6 +44,7 @@ target_link_libraries(whimbrel_static
   PUBLIC "$<BUILD_INTERFACE:${public_libraries}>"
   PRIVATE "$<BUILD_INTERFACE:${private_libraries}>")
 target_compile_definitions(whimbrel_static PUBLIC ${part_definitions})
+target_compile_options(whimbrel_static PRIVATE -fno-semantic-interposition)
 
 add_subdirectory(backends/cpu/kernels)
 include(${PROJECT_SOURCE_DIR}/cmake/operator_table.cmake)
@@ -54,7 +55,11 @@ if(BUILD_SHARED_LIBS)
   file(CONFIGURE OUTPUT empty.cpp CONTENT "")
   target_link_libraries(whimbrel PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,whimbrel_static>)
   # Its own calls to what it exports then go straight there, and not through a table.
-  target_link_options(whimbrel PRIVATE LINKER:-Bsymbolic-functions)
+  target_link_options(whimbrel PRIVATE LINKER:-Bsymbolic-functions LINKER:--gc-sections
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hidden.map)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    target_link_options(whimbrel PRIVATE LINKER:-z,pack-relative-relocs)
+  endif()
   set_target_properties(whimbrel PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 else()
   add_library(whimbrel INTERFACE)

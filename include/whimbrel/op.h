@@ -111,7 +111,7 @@ class Op {
  public:
   Op() = default;
   template <Operator T>
-  Op(T op) : self_(std::shared_ptr<const Concept>(new Holder<T>(std::move(op)), &destroy)) {}
+  Op(T op) : self_(adopt(new Holder<T>(std::move(op)))) {}
 
   /// "Conv", or with the namespace of a transform: "vision.Resize".
   std::string_view name() const { return self_->info.name; }
@@ -194,7 +194,7 @@ class Op {
 
   /// `name`, behind the namespace that `signature` shows for it if that is one of transforms.
   static std::string qualified(std::string_view name, std::string_view signature);
-  static void destroy(const Concept* self);
+  static std::shared_ptr<const Concept> adopt(const Concept* self);
   std::vector<Type> infer_types(const Inputs& in) const;
 
   std::shared_ptr<const Concept> self_;

@@ -82,7 +82,9 @@ std::string Op::qualified(std::string_view name, std::string_view signature) {
   return std::string(name);
 }
 
-void Op::destroy(const Concept* self) { delete self; }
+std::shared_ptr<const Op::Concept> Op::adopt(const Concept* self) {
+  return std::shared_ptr<const Concept>(self);
+}
 
 bool Op::has_reference_kernel() const {
   return self_->info.evaluates || is_elementwise() || traits().view;

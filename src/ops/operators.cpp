@@ -16,7 +16,7 @@ namespace {
 // model.
 struct Entry {
   template <Operator T>
-  explicit Entry(const T* /*type*/)
+  explicit constexpr Entry(const T* /*type*/)
       : plain_name(T::op_name),
         has_type([](const Op& other) { return other.is<T>(); }),
         prototype([]() -> const Op& {
@@ -31,7 +31,7 @@ struct Entry {
 
 template <Operator... Ts>
 std::span<const Entry> entries_of(std::tuple<Ts...>* /*types*/) {
-  static const std::array all{Entry(static_cast<const Ts*>(nullptr))...};
+  static constexpr std::array all{Entry(static_cast<const Ts*>(nullptr))...};
   return all;
 }
 
