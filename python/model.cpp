@@ -90,8 +90,8 @@ void def_with_options(nb::module_& module, const char* name, const char* doc, au
   module.def(
       name,
       [=](Leading... arguments, Names backends, int threads, std::string precision,
-          const std::vector<nb::callable>& passes, Names disabled, Names extra,
-          std::map<std::string, int64_t> shapes, const Objects& constants,
+          const std::vector<nb::callable>& passes, Names disabled, Names extra_outputs,
+          Names extra_inputs, std::map<std::string, int64_t> shapes, const Objects& constants,
           std::map<std::string, std::string> state, Paths plugins,
           std::map<std::string, std::string> hints, bool tune, bool keep_on_device,
           nb::handle allocator, size_t memory_limit, bool savable) {
@@ -100,7 +100,8 @@ void def_with_options(nb::module_& module, const char* name, const char* doc, au
                               .threads = threads,
                               .precision = std::move(precision),
                               .disabled_passes = std::move(disabled),
-                              .extra_outputs = std::move(extra),
+                              .extra_outputs = std::move(extra_outputs),
+                              .extra_inputs = std::move(extra_inputs),
                               .shapes = std::move(shapes),
                               .constants = to_constants(graph, constants),
                               .state = std::move(state),
@@ -115,10 +116,11 @@ void def_with_options(nb::module_& module, const char* name, const char* doc, au
       },
       leading..., "backends"_a = defaults.backends, "threads"_a = defaults.threads,
       "precision"_a = defaults.precision, "passes"_a = nb::tuple(),
-      "disabled_passes"_a = nb::tuple(), "extra_outputs"_a = nb::tuple(), "shapes"_a = nb::dict(),
-      "constants"_a = nb::dict(), "state"_a = nb::dict(), "plugins"_a = nb::tuple(),
-      "hints"_a = nb::dict(), "tune"_a = false, "keep_on_device"_a = false,
-      "allocator"_a = nb::none(), "memory_limit"_a = 0, "savable"_a = true, doc);
+      "disabled_passes"_a = nb::tuple(), "extra_outputs"_a = nb::tuple(),
+      "extra_inputs"_a = nb::tuple(), "shapes"_a = nb::dict(), "constants"_a = nb::dict(),
+      "state"_a = nb::dict(), "plugins"_a = nb::tuple(), "hints"_a = nb::dict(), "tune"_a = false,
+      "keep_on_device"_a = false, "allocator"_a = nb::none(), "memory_limit"_a = 0,
+      "savable"_a = true, doc);
 }
 
 // A saved model holds the effect of the other options.

@@ -21,6 +21,7 @@ class _Options(TypedDict, total=False):
     passes: Sequence[Callable[[Graph], object]]
     disabled_passes: Sequence[str]
     extra_outputs: Sequence[str]
+    extra_inputs: Sequence[str]
     shapes: Mapping[str, int]
     constants: Mapping[str, object]
     state: Mapping[str, str]

@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "passes/passes.h"
 #include "runtime/compiled_model.h"
+#include "runtime/extra_inputs.h"
 #include "whimbrel/read.h"
 #include "whimbrel/specialize.h"
 #include "whimbrel/suggestion.h"
@@ -90,6 +91,7 @@ void edit(Graph& graph, const Options& options) {
     graph.fill_constants();
     for (const Node node : graph.nodes()) graph.infer(node);
   }
+  for (const std::string& name : options.extra_inputs) add_extra_input(graph, name);
   if (!options.shapes.empty() || !options.constants.empty() || !options.state.empty()) {
     graph = specialize(graph, {options.shapes, options.constants, options.state});
   }

@@ -80,7 +80,9 @@ void Interface::arrange(std::span<const NamedInput> given, std::span<const Datum
     const auto port = std::ranges::find(all_inputs_, input.name, &Port::name);
     if (port == all_inputs_.end()) {
       std::string hint = suggestion(input.name, inputs, &Port::name);
-      if (hint.empty()) hint = " (weights that a file lists as inputs are constants)";
+      if (hint.empty())
+        hint =
+            " (weights that a file lists as inputs are constants, unless extra_inputs names them)";
       fail("there is no input \"{}\"{}; the model takes {}", input.name, hint,
            inputs.empty() ? "none" : join(inputs, ", ", [](const Port& known) {
              return fmt::format("\"{}\" {}", known.name, known.type);

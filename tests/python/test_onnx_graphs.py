@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import whimbrel as wb
 from onnx import TensorProto, helper
-from onnx_helpers import BACKENDS, Net, assert_agrees, floats, ints, load
+from onnx_helpers import BACKENDS, Net, assert_agrees, assert_close, floats, ints, load
 
 X = floats(2, 3)
 
@@ -122,6 +122,29 @@ def test_initializers_listed_as_inputs_are_constants():
     y = net.Add(net.input("x", [2, 3]), X)
     net.input("c0", [2, 3])
     assert [port.name for port in assert_agrees(net.model(y), {"x": X}).inputs] == ["x"]
+    with pytest.raises(wb.Error, match='"c0".*are constants, unless extra_inputs names them'):
+        load(net.model(y)).run({"x": X, "c0": X})
+
+
+def test_weights_that_are_named_at_load_are_inputs():
+    net = Net()
+    shared = net.name_of(X)
+    y = net.MatMul(net.Add(net.input("x", [2, 3]), shared), net.Transpose(shared))
+    model = wb.load(net.model(y).SerializeToString(), extra_inputs=[shared])
+    assert [port.name for port in model.inputs] == ["x", shared]
+    assert_close(model.run({"x": X, shared: 2 * X})[y], 6 * X @ X.T)
+
+
+@pytest.mark.parametrize("name", ["c0", "c1", "c2", "c3"])
+def test_a_constant_that_may_have_been_copied_cannot_become_an_input(name):
+    net = Net()
+    bound, shape, scales, weights = map(net.name_of, [1.0, ints(2, 3), np.float32([1, 1]), X])
+    x = net.Add(net.Clip(net.input("x", [2, 3]), bound), bound)
+    x = net.Add(net.Resize(net.Reshape(x, shape), None, scales), weights)
+    body = branch("a", lambda b: b.Mul(x, weights))
+    y = net.If(net.input("flag", [], bool), then_branch=body, else_branch=body)
+    with pytest.raises(wb.Error, match=f'"{name}" cannot become an input'):
+        wb.load(net.model(y).SerializeToString(), extra_inputs=[name])
 
 
 @pytest.mark.parametrize("unnamed", [None, "?", "None", "", -1])
