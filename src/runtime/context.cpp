@@ -2,10 +2,31 @@
 #include <utility>
 
 #include "core/denormals.h"
+#include "core/text.h"
 #include "runtime/session.h"
 #include "runtime/workloads.h"
 
 namespace whimbrel {
+namespace {
+
+// A node deep in a model knows nothing of the caller's inputs, whose shapes are the usual cause of
+// its error. The length of a file or of a list of texts tells nothing.
+Error with_free_shapes(const Error& error, std::span<const Port> ports,
+                       std::span<const NamedInput> inputs) {
+  constexpr size_t most_listed = 4;
+  std::vector<std::string> listed;
+  for (const auto& [name, datum] : inputs) {
+    const auto port = std::ranges::find(ports, name, &Port::name);
+    if (port == ports.end() || port->type.shape.is_static() || !datum.is_tensor()) continue;
+    const Type type = Type::of(datum.tensor());
+    if (type.dtype == DType::string || (type.dtype == DType::u8 && type.rank() == 1)) continue;
+    if (listed.size() < most_listed) listed.push_back(fmt::format("\"{}\" is {}", name, type));
+  }
+  if (listed.empty() || error.code() != ErrorCode::invalid) return error;
+  return {error.code(), fmt::format("{} (input {})", error.what(), join(listed, ", "))};
+}
+
+}  // namespace
 
 Context::Session::Session(std::shared_ptr<const CompiledModel> model)
     : model_(std::move(model)),
@@ -71,8 +92,11 @@ void Context::Session::run_once(std::span<const NamedInput> inputs,
   }
   try {
     frame_.run(workspace_, results_);
-  } catch (...) {
+  } catch (const Error& error) {
     workspace_.finish();  // what a device reports came first, and is the cause
+    throw with_free_shapes(error, model_->interface.inputs, inputs);
+  } catch (...) {
+    workspace_.finish();
     throw;
   }
   workspace_.finish();

@@ -57,6 +57,15 @@ def test_silero_in_chunks_of_any_size(corpus, speech, sizes):
     np.testing.assert_allclose(np.concatenate(parts), expected, atol=2e-3)
 
 
+@pytest.mark.parametrize("size", [0, 100, 2000])
+def test_silero_names_a_chunk_of_the_wrong_size(corpus, size):
+    model = wb.load(corpus / "onnx/silero_vad.onnx")
+    feed = {"state": np.zeros((2, 1, 128), "f4"), "sr": 16000}
+    with pytest.raises(wb.Error, match=rf'"input".*\[1,{size}\]'):
+        model.run(feed | {"input": np.zeros((1, size), "f4")})
+    assert model.run(feed | {"input": np.zeros((1, 576), "f4")})["output"] < 0.1
+
+
 def test_each_sound_file_starts_from_fresh_state(cli, corpus, speech, tmp_path):
     clip = tmp_path / "speech.wav"
     soundfile.write(clip, speech[0], 44100, "FLOAT")
