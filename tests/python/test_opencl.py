@@ -51,6 +51,15 @@ def test_integers_keep_64_bits():
     assert_agrees(net.model(net.Add(a, b), net.Greater(a, b)), feed, backends=["opencl"])
 
 
+def test_models_that_differ_in_one_weight_share_a_cache_but_not_an_answer(tmp_path, monkeypatch):
+    monkeypatch.setenv("WHIMBREL_CACHE", str(tmp_path))
+    for weight in 2.0, 3.0, 2.0:
+        net = Net()
+        model = load(net.model(net.Mul(net.input("x", [1]), weight)), "opencl")
+        assert_close(*model.run({"x": np.float32([5])}).values(), np.float32([5 * weight]))
+    assert any((tmp_path / "opencl").iterdir())
+
+
 def test_transforms_give_the_cpus_result_and_leave_it_for_a_model():
     transforms = [vision.Resize(36), vision.CenterCrop(32), vision.ToTensor()]
     picture = np.random.default_rng(0).integers(256, size=(45, 70, 3), dtype=np.uint8)

@@ -28,12 +28,34 @@ HWY_INLINE void pool_vectors(const float* input, const Patch& patch, float* outp
   }
 }
 
+// In blocks, so that rounding does not grow with the size of the window.
+constexpr int64_t block_terms = 256;
+
+HWY_NOINLINE void average_widely(const float* input, const Patch& patch, float* output,
+                                 int64_t channels) {
+  for_each_vector(channels, [&](int64_t c, int64_t count) HWY_ATTR {
+    V total = zero();
+    for (int64_t row = 0; row < patch.rows; ++row) {
+      const float* line = input + patch.first + row * patch.row_stride + c;
+      for (int64_t first = 0; first < patch.columns; first += block_terms) {
+        V part = zero();
+        for (int64_t i = first; i < least(patch.columns, first + block_terms); ++i)
+          part += load(line + i * patch.column_stride, count);
+        total += part;
+      }
+    }
+    store(total / splat(static_cast<float>(patch.counted)), output + c, count);
+  });
+}
+
 template <bool averages>
 void pool_lines(const PoolJob& job, Interval lines) {
   const int64_t channels = job.window.channels;
   for_each_patch(
       job.window, job.counts_padding, lines, [&](const Patch& patch, int64_t offset) HWY_ATTR {
         float* output = job.output + offset;
+        if (averages && patch.rows * patch.columns > 4 * block_terms)
+          return average_widely(job.input, patch, output, channels);
         int64_t c = 0;
         for (; c + 4 * lanes <= channels; c += 4 * lanes)
           pool_vectors<averages, 4>(job.input + c, patch, output + c, lanes);
