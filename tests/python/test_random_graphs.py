@@ -3,7 +3,9 @@
 WHIMBREL_RANDOM_GRAPHS=FIRST:END chooses other seeds.
 """
 
+import ctypes
 import json
+import mmap
 import os
 
 import numpy as np
@@ -11,106 +13,143 @@ import onnx
 import pytest
 import whimbrel as wb
 from onnx_helpers import assert_close, onnx_runtime
-from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
-from random_graphs import random_graph, shrink
+from random_graphs import random_graph
+from shrinking import shrink
+
+ONNX_RUNTIME = "ONNX Runtime"
+LIBC = ctypes.CDLL(None)
 
 
 def seeds(usual):
     return range(*map(int, os.environ.get("WHIMBREL_RANDOM_GRAPHS", usual).split(":")))
 
 
-def results(model, feed, backend="reference"):
-    if backend == "ONNX Runtime":
-        return onnx_runtime(model).run(None, feed)
-    threads = 1 + len(model.graph.node) % 2
+def runner(model, backend="reference"):
+    if backend == ONNX_RUNTIME:
+        session = onnx_runtime(model)
+        return lambda feed: session.run(None, feed)
+    threads = 1 if backend == "reference" else (1, 1, 2, 3)[len(model.graph.node) % 4]
     loaded = wb.load(model.SerializeToString(), backends=[backend], threads=threads)
-    return list(loaded.run(feed).values())
+    return lambda feed: list(loaded.run(feed).values())
+
+
+def fenced(array):
+    """A copy that cannot be written, and past whose end nothing can be read."""
+    size = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    pages = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    copy = pages[size - array.nbytes : size].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    for start, length, rights in (0, size, mmap.PROT_READ), (size, mmap.PAGESIZE, 0):
+        assert LIBC.mprotect(ctypes.c_void_p(pages.ctypes.data + start), length, rights) == 0
+    copy.flags.writeable = False
+    return copy
 
 
 def nudged(feed):
-    """Each float is one rounding away."""
+    """Each float is one rounding away, but for whole numbers, which may be compared or ranked."""
     signs = np.random.default_rng(0)
     return {
         name: np.asarray(np.nextafter(x, signs.choice(np.float32([-np.inf, np.inf]), x.shape)))
-        if x.dtype == "f4"
+        if x.dtype == "f4" and (x != np.floor(x)).any()
         else x
         for name, x in feed.items()
     }
 
 
-def assert_near(actual, expected, moved):
-    """Where terms cancel, a result is only as certain as its input's last bit leaves it."""
+def assert_near(actual, expected, nudged_result):
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-    if expected.dtype == "f4" and all(np.isfinite(it).all() for it in (actual, expected, moved)):
-        error, doubt = (np.linalg.norm(np.float64(it) - expected) for it in (actual, moved))
-        if error <= 10 * doubt:
-            return
-    assert_close(actual, expected)
-
-
-def fault_of(model, feed, backends):
-    backend = "reference"
+    if expected.dtype != "f4":
+        return assert_close(actual, expected)
+    # An infinity, as from the maximum of an empty batch, may come out as NaN.
+    finite = np.isfinite(expected)
+    assert not np.isfinite(actual[~finite]).any()
+    actual, expected = actual[finite], expected[finite]
     try:
-        expected, moved = results(model, feed), results(model, nudged(feed))
+        assert_close(actual, expected)
+    except AssertionError:
+        # Where terms cancel, a result is only as certain as its input's last bit leaves it.
+        both = actual, nudged_result()[finite]
+        error, doubt = (np.linalg.norm(np.float64(it) - expected) for it in both)
+        if not error <= 10 * doubt:
+            raise
+
+
+def fault_of(model, feeds, backends):
+    """The first back end and feed that go wrong, and how."""
+    backend, feed = "reference", feeds[0]
+    try:
+        reference, cases = runner(model), []
+        for feed in feeds:
+            cases.append((feed, {name: fenced(x) for name, x in feed.items()}))
+            cases[-1] += (reference(cases[-1][1]),)
         for backend in backends:
-            for each in zip(results(model, feed, backend), expected, moved, strict=True):
-                assert_near(*each)
+            feed, run = feeds[0], runner(model, backend)
+            for feed, guarded, expected in cases[: 1 if backend == ONNX_RUNTIME else None]:
+                results = run(feed if backend == ONNX_RUNTIME else guarded)
+                for i, pair in enumerate(zip(results, expected, strict=True)):
+                    assert_near(*pair, lambda i=i, feed=feed: reference(nudged(feed))[i])
     except (wb.Error, AssertionError) as error:
-        return backend, str(error)
+        return backend, feed, str(error)
     return None
 
 
-def check(seed, model, feed, backends):
-    if fault := fault_of(model, feed, backends):
-        small = shrink(
-            model,
-            feed,
-            lambda *graph: fault_of(*graph, fault[:1]),
-            lambda *graph: results(
-                *graph, "ONNX Runtime" if fault[0] == "reference" else "reference"
-            ),
-        )
-        text = onnx.printer.to_text(small[0].graph)
-        pytest.fail(f"seed {seed}: {fault_of(*small, fault[:1])}\n{text:.3000}")
-
-
-def other_batches(model, feed):
-    """The feed with an empty batch and with a larger one, where the graph takes those."""
-    (name, x), *others = feed.items()
-    if others or not model.graph.input[0].type.tensor_type.shape.dim[0].dim_param:
-        return
-    for batch in (x[:0], np.concatenate([x, x[::-1], x])):
+def other_feeds(model, feed):
+    """With an empty batch, a larger one and another height, where the graph takes those."""
+    name, x = next(iter(feed.items()), (None, None))
+    axes = model.graph.input[0].type.tensor_type.shape.dim if feed else []
+    changed = [x[:0], np.concatenate([x, x[::-1], x])] if axes and axes[0].dim_param else []
+    if len(axes) > 2 and axes[2].dim_param:
+        changed.append(np.concatenate([x, x[:, :, :3]], axis=2))
+    reference = runner(model) if changed else None
+    for array in changed:
         try:
-            results(model, {name: batch}, "ONNX Runtime")
-        except (Fail, InvalidArgument, RuntimeException):
+            reference(feed | {name: array})
+        except wb.Error:
             continue
-        yield {name: batch}
+        yield feed | {name: array}
+
+
+def report(seed, backends):
+    """The smallest failing part of this seed's graph, as text, or None."""
+    model, feed = random_graph(seed)
+    fault = fault_of(model, [feed, *other_feeds(model, feed)], backends)
+    if not fault:
+        return None
+    backend, feed, _ = fault
+    oracle = ONNX_RUNTIME if backend == "reference" else "reference"
+    model, feed = shrink(
+        model,
+        feed,
+        lambda model, feed: fault_of(model, [feed], [backend]),
+        lambda model, feed: runner(model, oracle)(feed),
+    )
+    fault = fault_of(model, [feed], [backend]) or fault
+    shapes = {name: x.shape for name, x in feed.items()}
+    return (
+        f"seed {seed}, {backend}, {shapes}: {fault[2]}\n{onnx.printer.to_text(model.graph):.3000}"
+    )
 
 
 def test_cpu_and_onnx_runtime_agree_with_the_reference(cli):
     sets = json.loads(cli("devices", "--json").stdout)["cpu"]["instruction_sets"]
-    backends = [f"cpu:{name}" for name in sets]
-    for seed in seeds("0:300"):
-        model, feed = random_graph(seed)
-        check(seed, model, feed, [*backends, "ONNX Runtime"])
-        for other in other_batches(model, feed):
-            check(seed, model, other, backends[-1:])
+    for seed in seeds("0:600"):
+        if failure := report(seed, [*(f"cpu:{name}" for name in sets), ONNX_RUNTIME]):
+            pytest.fail(failure)
 
 
-@pytest.mark.full
-def test_opencl_agrees_with_the_reference():
-    for seed in seeds("0:40"):
-        model, feed = random_graph(seed)
-        for each in [feed, *other_batches(model, feed)]:
-            check(seed, model, each, ["opencl"])
+@pytest.mark.parametrize("usual", ["0:3", pytest.param("3:40", marks=pytest.mark.full)])
+def test_opencl_agrees_with_the_reference(usual):
+    for seed in seeds(usual):
+        if failure := report(seed, ["opencl"]):
+            pytest.fail(failure)
 
 
 def test_a_failure_shrinks_to_its_cause():
     def has_pool(model, _):
         return any(node.op_type == "MaxPool" for node in model.graph.node)
 
-    graphs = map(random_graph, range(100))
+    graphs = map(random_graph, range(1000))
     large = next(it for it in graphs if has_pool(*it) and len(it[0].graph.node) > 15)
-    model, feed = shrink(*large, has_pool, results)
+    model, feed = shrink(*large, has_pool, lambda model, feed: runner(model)(feed))
     assert [node.op_type for node in model.graph.node] == ["MaxPool"]
-    assert len(results(model, feed)) == 1
+    assert len(runner(model)(feed)) == 1
