@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <fstream> // HOOK
 #include <map>
 
 #include "backends/opencl/print.h"
@@ -17,7 +16,6 @@ std::string_view text_of(std::string_view file) {
   static const std::map<std::string_view, std::string_view> texts{
 #include "opencl_kernels.inc"
   };
-  if (const char* d = std::getenv("WB_KERNELS")) { std::ifstream f(fmt::format("{}/{}.cl", d, file)); if (f) return *new std::string(std::istreambuf_iterator<char>(f), {}); } // HOOK
   return texts.at(file);
 }
 

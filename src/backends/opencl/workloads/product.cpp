@@ -81,7 +81,6 @@ class Product {
     const auto build = [&](const Tile& tile) {
       return kernel_with(tile).launch(size_.groups(tile), tile.items());
     };
-    if (std::getenv("WB_DUMP")) fmt::print("SIZE {} {} {} {} {} {}\n", size_.batch, size_.rows, size_.columns, size_.depth, int(size_.arithmetic), geometry_.taps()); // HOOK
     return build(tuned_tile(job_, tiles, kernel_with(tiles.front()).signature(), build));
   }
 

@@ -78,9 +78,11 @@ double estimate_cycles(const Device& device, const ProductSize& size, const Tile
       teams / real(tile.slices) * real(tile.team_rows + tile.team_columns) * line_bytes;
   const double arithmetic = sums * line_bytes / real(size_of(size.element)) /
                             costs.multiply_adds_in_one.at(static_cast<size_t>(size.arithmetic));
-  const double busy = steps * (arithmetic + reread * costs.reread_byte + fetched * costs.fetched_byte) +
-                      (steps + 1) * teams * costs.step_of_a_team + sums * real(tile.slices) * 0.06;
-  const double alone = 250 + steps * costs.wait_for_a_stage / real(tile.stages - 1) + busy / teams * costs.slowness_alone;
+  const double busy =
+      steps * (arithmetic + reread * costs.reread_byte + fetched * costs.fetched_byte) +
+      (steps + 1) * teams * costs.step_of_a_team + sums * real(tile.slices) * 0.06;
+  const double alone = 250 + steps * costs.wait_for_a_stage / real(tile.stages - 1) +
+                       busy / teams * costs.slowness_alone;
 
   const double groups = real(ceil_div(size.groups(tile), device.limits.compute_units));
   const double registers = tile.is_joint ? real(tile.items() * joint_registers(tile, size.element))

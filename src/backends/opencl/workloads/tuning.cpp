@@ -39,7 +39,6 @@ Tile measure(const Job& job, std::span<const Tile> tiles,
       best = std::min(best, queue.seconds_of([&] { launch.enqueue(call); }));
     }
   }
-  if (std::getenv("WB_DUMP")) for (size_t i = 0; i < tiles.size(); ++i) fmt::print("TILE {} {:.2f}\n", to_string(tiles[i]), seconds[i] * 1e6); // HOOK
   return tiles[std::ranges::min_element(seconds) - seconds.begin()];
 }
 
@@ -48,7 +47,6 @@ Tile measure(const Job& job, std::span<const Tile> tiles,
 Tile tuned_tile(const Job& job, std::span<const Tile> ranked, const std::string& signature,
                 const std::function<Launch(const Tile&)>& build) {
   const std::string key = "tile of " + signature;
-  if (std::getenv("WB_DUMP")) { static std::vector<std::string> seen; if (std::ranges::count(seen, key) == 0) { seen.push_back(key); std::vector<Tile> some; int n = 0; for (const Tile& t : ranked) if (t.is_joint || n++ < 3) some.push_back(t); measure(job, some, build); } return ranked.front(); } // HOOK
   if (const std::optional<std::string> stored = load_cached(key)) {
     const auto found =
         std::ranges::find(ranked, *stored, [](const Tile& it) { return to_string(it); });
