@@ -2,10 +2,10 @@
 // kind of arithmetic.
 
 #include <cmath>
-#include <cstdlib>
 
-#include "backends/opencl/queue.h"
+#include "backends/opencl/support.h"
 #include "backends/opencl/workloads/tile.h"
+#include "opencl/launching.h"
 #include "support/tensors.h"
 #include "whimbrel/model.h"
 #include "whimbrel/ops/activation.h"
@@ -14,51 +14,57 @@
 namespace whimbrel::test {
 namespace {
 
-// Gives the result of the tile at this place in the ranking.
-Tensor convolve(const Conv& conv, const std::vector<Tensor>& inputs, const Type& result,
-                bool uses_tensor_cores, size_t tile) {
-  const opencl::Target target{opencl::open_device("opencl"), uses_tensor_cores, false, tile};
-  const std::array descriptors{Descriptor{Type::of(inputs[0])}, Descriptor::of(inputs[1])};
-  const std::array pointers{&descriptors[0], &descriptors[1]};
-  const Op op = conv;
-  const Operation operation{op, Inputs(pointers), {&result, 1}};
-  const Tensor weights = target.device->upload(opencl::pack_product(operation));
-
-  const std::array in{target.device->upload(inputs[0]), Tensor()};
-  Tensor out = target.device->upload(Tensor::zeros(result.dtype, result.shape.extents()));
-  Tensor no_scratch;
-  ThreadPool threads(1);
-  opencl::DeviceQueue queue(target.device);
-  opencl::plan_product({target, operation, weights})
-      .run({in, {&out, 1}, no_scratch, threads, &queue});
-  queue.finish();
-  return out.clone();
-}
-
-class OpenClTiles : public testing::TestWithParam<std::tuple<DType, bool>> {};
+class OpenClTiles : public testing::TestWithParam<std::tuple<DType, bool, int64_t>> {};
 
 TEST_P(OpenClTiles, AllGiveTheSameConvolution) {
-  const auto [dtype, uses_tensor_cores] = GetParam();
+  const auto [dtype, uses_tensor_cores, channels] = GetParam();
   const auto device = opencl::open_device("opencl");
   if (uses_tensor_cores && !device->info.has_tensor_cores) GTEST_SKIP() << "no tensor cores";
   const Conv conv{.pads = {1, 1, 1, 1}, .layout = Layout::channels_last};
-  const std::vector inputs{random_tensor({2, 9, 8, 88}, 1, -1, 1, dtype),
-                           random_tensor({136, 88, 3, 3}, 2, -1, 1, dtype)};
+  const std::vector inputs{random_tensor({2, 9, 8, channels}, 1, -1, 1, dtype),
+                           random_tensor({136, channels, 3, 3}, 2, -1, 1, dtype)};
   const Tensor expected = evaluate(conv, inputs)[0];
 
-  const auto arithmetic = opencl::choose_arithmetic({device, uses_tensor_cores}, dtype, 88 * 9);
-  const auto tiles = opencl::rank_tiles(*device, {1, 2 * 9 * 8, 136, 88 * 9, dtype, arithmetic});
-  const size_t step = std::getenv("WHIMBREL_EVERY_CASE") != nullptr ? 1 : 11;
-  for (size_t i = 0; i < tiles.size(); i += step) {
-    EXPECT_TRUE(is_close(convolve(conv, inputs, Type::of(expected), uses_tensor_cores, i), expected,
-                         dtype == DType::f16 ? 1e-3 : 1e-5))
+  opencl::Target target{device, uses_tensor_cores};
+  const auto plan = [&](const Operation& operation) {
+    return opencl::plan_product({target, operation, opencl::packed_weights(target, operation)});
+  };
+  const int64_t depth = channels * 9;
+  const auto arithmetic = opencl::choose_arithmetic(target, dtype, depth);
+  const auto tiles = opencl::rank_tiles(*device, {1, 2 * 9 * 8, 136, depth, dtype, arithmetic});
+  const size_t step = runs_every_case() ? 1 : 11;
+  for (size_t& i = target.skipped_tiles; i < tiles.size(); i += step) {
+    EXPECT_TRUE(
+        is_close(launch(target, conv, inputs, plan), expected, dtype == DType::f16 ? 1e-3 : 1e-5))
         << to_string(tiles[i]);
   }
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, OpenClTiles,
-                         testing::Combine(testing::Values(DType::f32, DType::f16),
-                                          testing::Bool()));
+                         testing::Combine(testing::Values(DType::f32, DType::f16), testing::Bool(),
+                                          testing::Values(88)));
+// f32 is split in three, and f16 has lines of two chunks.
+INSTANTIATE_TEST_SUITE_P(Shallow, OpenClTiles,
+                         testing::Values(std::tuple{DType::f32, true, 8},
+                                         std::tuple{DType::f16, true, 4}));
+
+TEST(OpenClAttention, HasTallTilesForManyHeads) {
+  if (!runs_every_case()) GTEST_SKIP() << "it takes PoCL many seconds to build";
+  const int64_t heads = opencl::open_device("opencl")->limits.compute_units;
+  std::vector<Tensor> inputs;
+  for (const Extents& shape :
+       {Extents{heads, 70, 64}, {heads, 75, 64}, {heads, 75, 48}, {70, 75}}) {
+    inputs.push_back(random_tensor(shape, inputs.size() + 1, -1, 1, DType::f16));
+  }
+  const auto attend_on = [&](const std::string& backend, const std::string& precision) {
+    std::vector<Descriptor> descriptors{{Type::of(inputs[0])}};
+    for (size_t i = 1; i < inputs.size(); ++i) descriptors.push_back(Descriptor::of(inputs[i]));
+    return compile_workload(Attention{.scale = 0.5}, descriptors,
+                            {.backends = {backend}, .precision = precision})
+        .run({{"input0", inputs[0]}})[0];
+  };
+  EXPECT_TRUE(is_close(attend_on("opencl", "f16"), attend_on("reference", "f32"), 3e-3));
+}
 
 // The errors against f64 of a product, and of the same product as one chain of FMAs for each sum.
 std::pair<double, double> errors_of(const Tensor& product, const Tensor& a, const Tensor& b) {

@@ -7,9 +7,18 @@ import pytest
 import test_onnx_models as networks
 import whimbrel as wb
 from onnx_helpers import Net, assert_agrees, assert_close, floats, load, onnx_runtime
-from whimbrel import opencl, vision
+from whimbrel import opencl, ops, vision
 
 full = pytest.mark.full
+
+
+def gated_blocks(net, x):
+    """Wide enough that pointwise convolutions take in what feeds them."""
+    x = networks.conv(net, x, 3, 16, 3, 4)
+    x = networks.conv(net, net.Relu(networks.conv(net, x, 16, 16, 3, groups=16)), 16, 24)
+    squeezed = net.Relu(networks.conv(net, net.GlobalAveragePool(x), 24, 6))
+    gate = net.Sigmoid(networks.conv(net, squeezed, 6, 24))
+    return networks.conv(net, net.Mul(x, gate), 24, 8)
 
 
 def picture_model(build):
@@ -22,7 +31,13 @@ def picture_model(build):
     [
         pytest.param(build, precision, marks=() if (build, precision) in quick else full)
         for quick in [{(networks.vit, "f16"), (networks.resnet, "f32")}]
-        for build in (networks.resnet, networks.efficientnet, networks.convnext, networks.vit)
+        for build in (
+            networks.resnet,
+            networks.efficientnet,
+            networks.convnext,
+            networks.vit,
+            gated_blocks,
+        )
         for precision in ("f32", "f16")
     ],
 )
@@ -36,6 +51,30 @@ def test_network(build, precision):
     assert_close(actual, onnx_runtime(model).run(None, feed)[0], relative)
     stored = {str(port.dtype) for step in ours.workloads() for port in step.outputs}
     assert ("float16" in stored) == (precision == "f16")
+
+
+def test_pointwise_convolutions_are_chained_to_what_feeds_only_them():
+    def kernels(model):
+        placement = load(model, "opencl").placement()
+        return [step.kernel for step in placement if step.op == "ChainedConv"]
+
+    expected = [f"{first} and product" for first in ("depthwise", "product", "formula")]
+    assert kernels(picture_model(gated_blocks)) == expected
+    net = Net()
+    shared = networks.conv(net, net.input("x", [1, 8, 4, 4]), 8, 8, 3, groups=8)
+    assert kernels(net.model(networks.conv(net, shared, 8, 8), shared)) == []
+
+
+def test_a_single_slice_workload_runs_on_bound_buffers():
+    x, y = floats(4, 6), np.zeros((2, 3), np.float32)
+    data = wb.Type("f32", x.shape)
+    model = wb.compile_workload(ops.Slice, [data, [1, 2], [3, 5]], backends=["opencl"])
+    context = model.context()
+    for place, fetch in [(np.asarray, np.asarray), (opencl.to_device, wb.DeviceTensor.numpy)]:
+        out = place(y.copy())
+        context.bind([place(x)], [out])
+        context.execute()
+        np.testing.assert_equal(fetch(out), x[1:3, 2:5])
 
 
 def test_names_stay_out_of_kernels():

@@ -77,46 +77,65 @@ void Kernel::define_index(std::string_view macro, const Extents& shape, const Ex
   define(fmt::format("{}(position)", macro), index("(position)", shape, strides));
 }
 
-void Kernel::operand(std::string_view name, const View& view, int64_t width) {
-  const TypeNames& type = names_of(view.dtype);
+void Kernel::define_run(std::string_view name, DType dtype, int64_t width) {
+  const TypeNames& type = names_of(dtype);
   definitions_ += fmt::format(
       "#define {0}_t {1}\n#define {0}_decode {2}\n#define {0}_WIDTH {3}\n"
       "typedef {4} {0}_bits;\ntypedef union {{ {4} whole; {1} each[{3}]; }} {0}_run;\n",
-      name, type.stored, type.decode, width, bits_type(width * size_of(view.dtype)));
+      name, type.stored, type.decode, width, bits_type(width * size_of(dtype)));
+}
+
+void Kernel::operand(std::string_view name, const View& view, int64_t width) {
+  define_run(name, view.dtype, width);
   operand_names_.emplace_back(name);
   launch_.operands.push_back(view);
 }
 
-void Kernel::finish(const Result& result, int64_t width, size_t row_axes) {
-  // As an int, because strides may be negative.
-  const auto open = [&](const std::string& name, const View& view) {
-    operand(name, view, is_contiguous(result.shape, view) ? width : 1);
-    const std::string row =
-        index("row", part_of(result.shape, 0, row_axes), part_of(view.strides, 0, row_axes));
-    const std::string column =
-        index("column", part_of(result.shape, row_axes), part_of(view.strides, row_axes));
-    return fmt::format("(int)({} + {})", row, column);
-  };
-  define("WIDTH", width);
-  define("value_t", names_of(result.value.value_or(result.out.dtype)).value);
+// As an int, because strides may be negative.
+std::string Kernel::open(std::string_view name, const View& view, const Result& result,
+                         int64_t width, size_t row_axes) {
+  operand(name, view, is_contiguous(result.shape, view) ? width : 1);
+  const std::string row =
+      index("row", part_of(result.shape, 0, row_axes), part_of(view.strides, 0, row_axes));
+  const std::string column =
+      index("column", part_of(result.shape, row_axes), part_of(view.strides, row_axes));
+  return fmt::format("(int)({} + {})", row, column);
+}
 
+std::string Kernel::apply(const Result& result, int64_t width, size_t row_axes) {
   std::vector<DType> dtypes;
   if (result.value) dtypes.push_back(*result.value);
   std::string loads;
   for (const View& view : result.operands) {
-    const std::string name = fmt::format("operand{}", dtypes.size());
-    loads += fmt::format("  {0} x{1}[WIDTH];\n  LOAD(x{1}, WIDTH, {2}, {3});\n",
-                         names_of(view.dtype).value, dtypes.size(), name, open(name, view));
+    const std::string name = fmt::format("operand{}", operand_names_.size());
+    loads +=
+        fmt::format("  {0} x{1}[{2}];\n  LOAD(x{1}, {2}, {3}, {4});\n", names_of(view.dtype).value,
+                    dtypes.size(), width, name, open(name, view, result, width, row_axes));
     dtypes.push_back(view.dtype);
   }
   const std::vector<Instruction> instructions = flatten(result.formula, dtypes);
-  is_exact_ = result.is_exact || needs_exact_arithmetic(instructions);
+  is_exact_ = is_exact_ || result.is_exact || needs_exact_arithmetic(instructions);
+  return fmt::format("{}  EACH(i, {}) {{\n{}    results.each[i] = {}(t{});\n  }}\n", loads, width,
+                     print(instructions), names_of(result.out.dtype).encode,
+                     instructions.size() - 1);
+}
+
+void Kernel::finish(const Result& result, int64_t width, size_t row_axes) {
+  define("WIDTH", width);
+  define("value_t", names_of(result.value.value_or(result.out.dtype)).value);
+  const std::string statements = apply(result, width, row_axes);
   functions_ += fmt::format(
       "INLINE void finish(PARAMETERS, uint row, uint column, const value_t* {}) {{\n"
-      "{}  out_run results;\n  EACH(i, WIDTH) {{\n{}    results.each[i] = {}(t{});\n  }}\n"
-      "  *(global out_bits*)(out + {}) = results.whole;\n}}\n",
-      result.value ? "x0" : "unused", loads, print(instructions), names_of(result.out.dtype).encode,
-      instructions.size() - 1, open("out", result.out));
+      "  out_run results;\n{}  *(global out_bits*)(out + {}) = results.whole;\n}}\n",
+      result.value ? "x0" : "unused", statements, open("out", result.out, result, width, row_axes));
+}
+
+void Kernel::begin(const Result& result, int64_t width) {
+  define_run("begun", result.out.dtype, width);
+  functions_ += fmt::format(
+      "INLINE begun_run begin(PARAMETERS, uint row, uint column, const float* {}) {{\n"
+      "  begun_run results;\n{}  return results;\n}}\n",
+      result.value ? "x0" : "unused", apply(result, width, result.shape.size() - 1));
 }
 
 std::string Kernel::source() const {

@@ -49,6 +49,9 @@ class Kernel {
   /// Defines `finish(ARGUMENTS, row, column, values)` and WIDTH. A row is a position in the first
   /// `row_axes` axes of the result, and a column in the others.
   void finish(const Result& result, int64_t width, size_t row_axes = 0);
+  /// Defines `begin(ARGUMENTS, row, column, floats)`, which gives a run of `width` results instead
+  /// of storing it. The columns are the last axis.
+  void begin(const Result& result, int64_t width);
 
   /// Tells this launch from all that could run at another speed.
   std::string signature() const;
@@ -59,6 +62,12 @@ class Kernel {
 
  private:
   std::string index(std::string_view position, const Extents& shape, const Extents& strides);
+  /// Passes an operand of the result. Gives its element for `row` and `column`.
+  std::string open(std::string_view name, const View& view, const Result& result, int64_t width,
+                   size_t row_axes);
+  /// The statements that take the values `x0` through the formula into the run `results`.
+  std::string apply(const Result& result, int64_t width, size_t row_axes);
+  void define_run(std::string_view name, DType dtype, int64_t width);
   std::string source() const;
 
   Device& device_;

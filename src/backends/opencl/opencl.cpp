@@ -4,9 +4,11 @@
 #include <cstdlib>
 #include <utility>
 
+#include "backends/opencl/chained_conv.h"
 #include "backends/opencl/narrow_to_f16.h"
 #include "backends/opencl/queue.h"
 #include "backends/opencl/support.h"
+#include "backends/opencl/workloads/chain.h"
 #include "graph/instructions.h"
 #include "passes/backend_passes.h"
 #include "passes/packed_attention.h"
@@ -17,37 +19,70 @@
 namespace whimbrel::opencl {
 namespace {
 
+// Kernels count in 32 bits.
+void check_sizes(const Operation& operation) {
+  const auto check_size = [](const Type& type) {
+    if (shape_of(type).product() <= INT32_MAX) return;
+    fail(ErrorCode::limit, "on OpenCL a tensor has fewer than 2^31 elements, but one is {}", type);
+  };
+  for (size_t i = 0; i < operation.in.size(); ++i) {
+    if (operation.in.has(i)) check_size(operation.in[i]);
+  }
+  std::ranges::for_each(operation.out, check_size);
+}
+
 class DeviceWorkload final : public Workload {
  public:
   DeviceWorkload(Target target, const Operation& operation)
-      : target_(std::move(target)), family_(*family_of(main_of(operation))) {
-    const Operation main = main_of(operation);
-    if (family_.pack != nullptr && main.in.descriptor(1).constant) {
-      weights_ = target_.device->upload(family_.pack(main));
-    }
-  }
+      : target_(std::move(target)),
+        family_(*family_of(main_of(operation))),
+        weights_(packed_weights(target_, operation)) {}
 
   std::string kernel() const override { return std::string(family_.name); }
   bool reads(size_t input) const override { return input != 1 || !weights_; }
 
   std::unique_ptr<Task> plan(const Operation& operation) const override {
-    for (size_t i = 0; i < operation.in.size(); ++i) {
-      if (operation.in.has(i)) check_size(operation.in[i]);
-    }
-    std::ranges::for_each(operation.out, check_size);
+    check_sizes(operation);
     return std::make_unique<Launches>(family_.plan({target_, operation, weights_}));
   }
 
  private:
-  // Kernels count in 32 bits.
-  static void check_size(const Type& type) {
-    if (shape_of(type).product() <= INT32_MAX) return;
-    fail(ErrorCode::limit, "on OpenCL a tensor has fewer than 2^31 elements, but one is {}", type);
-  }
-
   Target target_;
   Family family_;
   Tensor weights_;
+};
+
+class ChainWorkload final : public Workload {
+ public:
+  ChainWorkload(Target target, const ChainedConv& chain, const Inputs& in)
+      : target_(std::move(target)), chain_(chain) {
+    const Links links(chain, in);
+    kernel_ = fmt::format("{} and product", family_of(main_of(links.first()))->name);
+    first_weights_ = packed_weights(target_, links.first());
+    second_weights_ = packed_weights(target_, links.second());
+  }
+
+  std::string kernel() const override { return kernel_; }
+  bool reads(size_t input) const override {
+    return input != 1 && (input != chain_.position_of(1) || !first_weights_);
+  }
+
+  std::unique_ptr<Task> plan(const Operation& operation) const override {
+    const Links links(chain_, operation.in);
+    const Operation first = links.first();
+    const Operation second = links.second();
+    check_sizes(first);
+    check_sizes(second);
+    return std::make_unique<Launches>(plan_chain(operation, {target_, first, first_weights_},
+                                                 {target_, second, second_weights_}));
+  }
+
+ private:
+  Target target_;
+  ChainedConv chain_;
+  std::string kernel_;
+  Tensor first_weights_;
+  Tensor second_weights_;
 };
 
 // Room is left for a bias, and for the casts of f16.
@@ -108,10 +143,14 @@ class OpenClBackend final : public Backend {
                                {"remove_duplicates", remove_duplicates},
                                {"fuse_chains", on_own_nodes(fuse_chains, accepts_fusion)}});
     }
+    list.push_back({"chain_convs", on_own_nodes(chain_convs)});
     return list;
   }
 
   std::unique_ptr<Workload> compile(const Operation& operation) override {
+    if (const auto* chain = operation.op.as<ChainedConv>()) {
+      return std::make_unique<ChainWorkload>(target_, *chain, operation.in);
+    }
     return std::make_unique<DeviceWorkload>(target_, operation);
   }
 

@@ -95,7 +95,8 @@ std::string print(const Instruction& instruction, std::span<const Instruction> a
     case Primitive::cast:
       return print_cast(operand(0), from, instruction.dtype, &instruction == &all.back());
     case Primitive::erf:
-      if (from != DType::f64) return fmt::format("quick_erf({}, sizeof(out_t) == 2)", operand(0));
+      if (from != DType::f64)
+        return fmt::format("quick_erf({}, sizeof results.each[0] == 2)", operand(0));
       break;
     default: break;
   }

@@ -17,6 +17,16 @@ Result Result::of(const Operation& operation, DType value) {
   return result;
 }
 
+Result Result::of_formula(const Operation& operation) {
+  Result result{.shape = shape_of(operation.out[0]),
+                .out = View::output(operation),
+                .formula = operation.op.formula()};
+  for (size_t i = 0; i < operation.in.size(); ++i) {
+    result.operands.push_back(View::input(operation, i, result.shape.size()));
+  }
+  return result;
+}
+
 Result Result::moving(const Extents& shape, const View& out) {
   return {shape, out.as_bits(), out.as_bits().dtype};
 }

@@ -22,6 +22,8 @@ struct Result {
 
   /// The operation's output, with the epilogue that is fused to it, if any.
   static Result of(const Operation& operation, DType value);
+  /// Of an elementwise operation.
+  static Result of_formula(const Operation& operation);
   /// For a kernel that only moves elements.
   static Result moving(const Extents& shape, const View& out);
 

@@ -57,6 +57,13 @@ std::optional<Family> family_of(const Operation& operation) {
   return std::nullopt;
 }
 
+Tensor packed_weights(const Target& target, const Operation& operation) {
+  const Operation main = main_of(operation);
+  const Packer pack = family_of(main)->pack;
+  if (pack == nullptr || !main.in.descriptor(1).constant) return {};
+  return target.device->upload(pack(main));
+}
+
 // A WithEpilogue is refused too: it is taken apart, and fused again by the passes.
 std::optional<std::string> refusal(const Target& target, const Operation& operation) {
   const Op& op = operation.op;

@@ -19,6 +19,9 @@ struct Family {
 /// For an operation without its epilogue.
 std::optional<Family> family_of(const Operation& operation);
 
+/// Empty unless the operator has a packer, and input 1 is constant.
+Tensor packed_weights(const Target& target, const Operation& operation);
+
 std::optional<std::string> refusal(const Target& target, const Operation& operation);
 
 }  // namespace whimbrel::opencl

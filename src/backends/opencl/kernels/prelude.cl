@@ -6,6 +6,7 @@
 //   x_WIDTH, x_run         how many neighbours one access moves, and a union that holds them
 //   value_t, finish        what the kernel computes, and the function that takes WIDTH such values
 //                          through the fused formula into the output
+//   begin                  the same for a formula whose results the kernel goes on with
 
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

@@ -57,11 +57,16 @@ INLINE void load_stage(PARAMETERS, Part part, local uint4* stage, uint step) {
     const uint line = loaded_line(pass);
     if (TILE_ROWS % LINES_PER_PASS != 0 && line >= TILE_ROWS) continue;
     const uint row = part.first_row + line;
+#ifdef begun_t
+    const uint4 computed = computed_chunk(ARGUMENTS, min(row, rows - 1), is_in_depth(k) ? k : 0);
+    stage[place_of(line, chunk)] = is_in_depth(k) ? computed : (uint4)0;
+#else
     Window window = window_of(row);
     window.start += LEFT_BATCH_AT(part.batch);
     FILL(stage + place_of(line, chunk), left,
          left_spot(window, k + within, has_row(ARGUMENTS, row)),
          LEFT_ZERO(part.batch * rows + row));
+#endif
   }
   EACH(pass, RIGHT_PASSES) {
     const uint line = loaded_line(pass);

@@ -78,14 +78,7 @@ Launch copy(Device& device, const Extents& shape, const View& from, const View& 
 }
 
 Launches plan_formula(const Job& job) {
-  const Operation& operation = job.operation;
-  Result result{.shape = shape_of(operation.out[0]),
-                .out = View::output(operation),
-                .formula = operation.op.formula()};
-  for (size_t i = 0; i < operation.in.size(); ++i) {
-    result.operands.push_back(View::input(operation, i, result.shape.size()));
-  }
-  return map(job.device(), result);
+  return map(job.device(), Result::of_formula(job.operation));
 }
 
 Launches plan_copy(const Job& job) {

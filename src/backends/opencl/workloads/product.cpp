@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/opencl/workloads/chain.h"
 #include "backends/opencl/workloads/geometry.h"
 #include "backends/opencl/workloads/tuning.h"
 #include "core/strides.h"
@@ -60,7 +61,8 @@ struct RightFactor {
 
 class Product {
  public:
-  explicit Product(const Job& job) : job_(job), main_(main_of(job.operation)), right_(main_) {
+  explicit Product(const Job& job, const Prologue* prologue = nullptr)
+      : job_(job), prologue_(prologue), main_(main_of(job.operation)), right_(main_) {
     const DType dtype = main_.in[0].dtype;
     right_view_ = job.weights ? View::of(job.weights) : View::input(main_, 1);
     right_view_.strides = job.weights ? right_.packed_strides(dtype) : right_.strides;
@@ -73,6 +75,13 @@ class Product {
     size_ = {batch_.product(),    rows_.product() / (is_grouped_ ? 1 : batch_.product()),
              right_.shape[1],     depth,
              element_type(dtype), choose_arithmetic(job.target, dtype, depth)};
+    if (prologue == nullptr) return;
+    if (prologue->depthwise) geometry_ = *prologue->depthwise;
+    size_.prologue_work = 4 + 3 * geometry_.taps();
+  }
+
+  double cycles() const {
+    return estimate_cycles(job_.device(), size_, rank_tiles(job_.device(), size_).front());
   }
 
   Launch plan() const {
@@ -81,7 +90,9 @@ class Product {
     const auto build = [&](const Tile& tile) {
       return kernel_with(tile).launch(size_.groups(tile), tile.items());
     };
-    return build(tuned_tile(job_, tiles, kernel_with(tiles.front()).signature(), build));
+    const Job whole{job_.target, prologue_ != nullptr ? prologue_->chain : job_.operation,
+                    job_.weights};
+    return build(tuned_tile(whole, tiles, kernel_with(tiles.front()).signature(), build));
   }
 
  private:
@@ -142,7 +153,13 @@ class Product {
     const Extents depth = part_of(right_.shape, 2);
     const bool is_in_runs = geometry_.layout == Layout::channels_last;
     geometry_.define(kernel);
-    kernel.operand("left", View::input(main_, 0), is_in_runs ? std::gcd(chunk, channels) : 1);
+    if (prologue_ == nullptr || prologue_->depthwise) {
+      kernel.operand("left", View::input(main_, 0), is_in_runs ? std::gcd(chunk, channels) : 1);
+    }
+    if (prologue_ != nullptr) {
+      if (prologue_->depthwise) kernel.operand("filters", prologue_->filters, chunk);
+      kernel.begin(prologue_->result, chunk);
+    }
     const bool is_dense = merged(depth, part_of(right_.strides, 2)).size() == 1 &&
                           is_contiguous(right_.shape, right_view_);
     kernel.operand("right", right_view_,
@@ -159,8 +176,9 @@ class Product {
 
   Kernel kernel_with(const Tile& tile) const {
     const int64_t run = std::min(preferred_width(result_.out.dtype), tile.team_columns / 4);
-    Kernel kernel =
-        tile.kernel(job_.device(), {"geometry", "product"}, size_.arithmetic, size_.element, run);
+    std::vector<std::string_view> files{"geometry", "product"};
+    if (prologue_ != nullptr) files.insert(files.begin() + 1, "prologue");
+    Kernel kernel = tile.kernel(job_.device(), files, size_.arithmetic, size_.element, run);
     define_factors(kernel);
     kernel.define("COLUMNS", size_.columns);
     kernel.define("DEPTH", size_.depth);
@@ -175,6 +193,7 @@ class Product {
   }
 
   const Job& job_;
+  const Prologue* prologue_;
   Operation main_;
   RightFactor right_;
   View right_view_;
@@ -205,5 +224,20 @@ Tensor pack_product(const Operation& operation) {
 }
 
 Launches plan_product(const Job& job) { return Product(job).plan(); }
+
+std::optional<Launch> plan_product_after(const Prologue& prologue, const Job& job) {
+  // The taps are unrolled.
+  constexpr int64_t most_taps = 25;
+  // What a launch of its own would cost, as measured. A formula also saves a pass over memory.
+  const double launch_cycles = prologue.depthwise ? 6'000 : 30'000;
+  const int64_t chunk = per_chunk(prologue.result.out.dtype);
+  if (prologue.result.shape.back() % chunk != 0 || prologue.result.widest_run(chunk) != chunk ||
+      (prologue.depthwise && prologue.depthwise->taps() > most_taps)) {
+    return std::nullopt;
+  }
+  const Product product(job, &prologue);
+  if (product.cycles() > Product(job).cycles() + launch_cycles) return std::nullopt;
+  return product.plan();
+}
 
 }  // namespace whimbrel::opencl

@@ -30,7 +30,8 @@ constexpr auto joint_shapes = std::to_array<Tile>({
 
 std::vector<Tile> shapes_for(const Device& device, const ProductSize& size) {
   std::vector<Tile> all(shapes.begin(), shapes.end());
-  if (!device.limits.has_wgmma || size.arithmetic == Arithmetic::portable) return all;
+  if (!device.limits.has_wgmma || size.arithmetic == Arithmetic::portable || size.prologue_work > 0)
+    return all;
   for (Tile tile : joint_shapes) {
     tile.is_joint = true;
     if (size.arithmetic == Arithmetic::f16 || tile.columns == 64) all.push_back(tile);
@@ -64,6 +65,8 @@ struct Costs {
 constexpr Costs usual_costs{{100, 1490, 200, 140}, 1.0 / 270, 1.0 / 160, 12.6, 420, 2.75};
 constexpr Costs joint_costs{{100, 2900, 390, 253}, 0, 1.0 / 193, 21.4, 173, 4.13};
 
+}  // namespace
+
 // A compute unit is either kept busy by the work-groups that it holds, or waits with them. The
 // constants are fitted to timings of some 200 products on a Hopper GPU.
 double estimate_cycles(const Device& device, const ProductSize& size, const Tile& tile) {
@@ -78,10 +81,14 @@ double estimate_cycles(const Device& device, const ProductSize& size, const Tile
       teams / real(tile.slices) * real(tile.team_rows + tile.team_columns) * line_bytes;
   const double arithmetic = sums * line_bytes / real(size_of(size.element)) /
                             costs.multiply_adds_in_one.at(static_cast<size_t>(size.arithmetic));
+  const double prologue =
+      real(tile.rows * size.prologue_work) * line_bytes / real(size_of(size.element)) / 128;
+  const double wait_for_prologue = size.prologue_work > 0 ? 500 + 3 * prologue / teams : 0;
   const double busy =
-      steps * (arithmetic + reread * costs.reread_byte + fetched * costs.fetched_byte) +
+      steps * (prologue + arithmetic + reread * costs.reread_byte + fetched * costs.fetched_byte) +
       (steps + 1) * teams * costs.step_of_a_team + sums * real(tile.slices) * 0.06;
-  const double alone = 250 + steps * costs.wait_for_a_stage / real(tile.stages - 1) +
+  const double alone = 250 + steps * wait_for_prologue +
+                       steps * costs.wait_for_a_stage / real(tile.stages - 1) +
                        busy / teams * costs.slowness_alone;
 
   const double groups = real(ceil_div(size.groups(tile), device.limits.compute_units));
@@ -91,8 +98,6 @@ double estimate_cycles(const Device& device, const ProductSize& size, const Tile
   const double held = std::max(std::floor(std::min(65536 / registers, by_memory)), 1.0);
   return std::hypot(groups * busy, std::ceil(groups / held) * alone);
 }
-
-}  // namespace
 
 // The split forms have an error of their own, which only a sum this long exceeds.
 Arithmetic choose_arithmetic(const Target& target, DType element, int64_t depth) {
@@ -168,6 +173,8 @@ std::vector<Tile> rank_tiles(const Device& device, const ProductSize& size) {
     for (tile.chunks = 2 * tile.slices; tile.chunks <= (tile.is_joint ? 8 : 32); tile.chunks *= 2) {
       if (tile.chunks > 2 && tile.chunks >= 2 * depth_chunks) break;
       if (tile.chunks == 2 && depth_chunks > 6) continue;
+      // Each chunk of an item has its own copy of the prologue.
+      if (size.prologue_work > 0 && tile.rows * tile.chunks > 4 * tile.items()) break;
       tile.stages = std::clamp<int64_t>(size.steps(tile) + 1, 2, most_stages);
       while (tile.stages > 2 && size.local_bytes(tile) > most_bytes) --tile.stages;
       if (size.local_bytes(tile) <= most_bytes) tiles.push_back(tile);

@@ -47,12 +47,15 @@ struct ProductSize {
   int64_t depth;
   DType element;
   Arithmetic arithmetic;
+  int64_t prologue_work = 0;  ///< The instructions that compute an element of the left factor.
 
   int64_t groups(const Tile& tile) const;
   int64_t steps(const Tile& tile) const;
   int64_t stage_chunks(const Tile& tile) const;
   int64_t local_bytes(const Tile& tile) const;
 };
+
+double estimate_cycles(const Device& device, const ProductSize& size, const Tile& tile);
 
 /// The tiles that the device has room for, the most promising first.
 std::vector<Tile> rank_tiles(const Device& device, const ProductSize& size);
