@@ -313,6 +313,13 @@ def test_shufflenet(corpus, backend):
     assert_close(ours.argmax(), theirs.argmax())
 
 
+def test_a_channels_first_convolution_gets_the_integer_kernel():
+    net = Net()
+    y = net.ConvInteger(net.input("x", [1, 4, 5, 5], np.uint8), np.ones((8, 4, 3, 3), np.uint8))
+    kernels = [step.kernel for step in wb.load(net.model(y).SerializeToString()).placement()]
+    assert "integer direct" in kernels
+
+
 def test_no_pass_of_the_cpu_is_needed_for_the_right_answer(corpus):
     path = corpus / "onnx/shufflenet_v2_int8_qoperator.onnx"
     feed = {"input": (photograph(corpus, "RGB", (224, 224), 1) - 0.45) / 0.225}

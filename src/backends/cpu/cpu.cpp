@@ -20,6 +20,7 @@
 #include "passes/vector_passes.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/nn.h"
+#include "whimbrel/ops/quantization.h"
 
 namespace whimbrel::cpu {
 namespace {
@@ -81,7 +82,8 @@ class CpuBackend final : public Backend {
     if (operation.op.is<Attention>() && is_ranked_f32(operation)) return std::nullopt;
     if (has_log_softmax_kernel(operation) || has_block_matmul_kernel(operation))
       return std::nullopt;
-    if (has_byte_map_kernel(operation) || has_integer_product(machine_, operation))
+    if (has_byte_map_kernel(operation) ||
+        (has_integer_product(machine_, operation) && !stays_channels_first(operation.op)))
       return std::nullopt;
     if (is_tuned_picture_transform(operation.op)) return std::nullopt;
     return ReferenceBackend().refusal(operation);
@@ -126,6 +128,13 @@ class CpuBackend final : public Backend {
   }
 
  private:
+  // Nodes are placed before the pass that gives them the kernels' layout.
+  bool stays_channels_first(const Op& op) const {
+    const auto* conv = op.as<IntegerConv>();
+    return conv != nullptr && conv->layout != Layout::channels_last &&
+           std::ranges::count(disabled_passes, "channels_last") > 0;
+  }
+
   std::string name_;
   Isa isa_;
   Machine machine_;

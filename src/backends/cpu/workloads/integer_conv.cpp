@@ -137,8 +137,7 @@ class IntegerConvWorkload final : public Workload {
 
 bool has_integer_conv_kernel(const Machine& machine, const Operation& operation) {
   const auto* conv = operation.op.as<IntegerConv>();
-  if (conv == nullptr || conv->layout != Layout::channels_last ||
-      !operation.in[0].shape.is_ranked() || operation.in[0].rank() > 5)
+  if (conv == nullptr || !operation.in[0].shape.is_ranked() || operation.in[0].rank() > 5)
     return false;
   const Tensor& weights = operation.in.descriptor(1).constant;
   return weights && weights.size() > 0 && has_modest_padding(conv->on_floats(), weights.shape()) &&
@@ -146,7 +145,10 @@ bool has_integer_conv_kernel(const Machine& machine, const Operation& operation)
 }
 
 std::unique_ptr<Workload> integer_conv_workload(Machine& machine, const Operation& operation) {
-  if (!has_integer_conv_kernel(machine, main_operation(operation))) return nullptr;
+  const Operation main = main_operation(operation);
+  if (!has_integer_conv_kernel(machine, main) ||
+      main.op.as<IntegerConv>()->layout != Layout::channels_last)
+    return nullptr;
   for (const auto make : {integer_depthwise_workload, integer_winograd_workload}) {
     if (std::unique_ptr<Workload> workload = make(machine, operation)) return workload;
   }
