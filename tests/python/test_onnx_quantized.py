@@ -4,6 +4,7 @@ results that were requantised may be one step apart."""
 import ml_dtypes
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import whimbrel as wb
 from onnx import TensorProto, helper
@@ -307,7 +308,12 @@ def test_weights_that_are_too_few_are_refused():
 def test_shufflenet(corpus, backend):
     path = corpus / "onnx/shufflenet_v2_int8_qoperator.onnx"
     feed = {"input": (photograph(corpus, "RGB", (224, 224), 1) - 0.45) / 0.225}
-    (ours,), (theirs,) = load(path, backend).run(feed).values(), onnx_runtime(path).run(None, feed)
+    # Without VNNI, ONNX Runtime's sums saturate unless one of its passes makes weights unsigned.
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    (theirs,) = onnxruntime.InferenceSession(path, options).run(None, feed)
+    (ours,) = load(path, backend).run(feed).values()
     step = np.diff(np.unique(theirs)).min()
     assert np.abs(ours - theirs).mean() <= step
     assert_close(ours.argmax(), theirs.argmax())
