@@ -52,10 +52,13 @@ class Exact(Moves):
             y = net.MatMul(x, matrix)
             return self.perhaps(lambda y: self.either_way("Add", y, bias(scales.max(), columns)), y)
 
+        def other(x):
+            stored = self.integers(self.pick(self.shape(x), self.broadcast_shape(x)), dtype)
+            stored = self.pick(stored, self.input(stored))
+            return self.pick(self.twin(x, made), net.DequantizeLinear(stored, *parameters()))
+
         def add(x):
-            other = self.integers(self.broadcast_shape(x), dtype)
-            other = self.mostly(self.twin(x, made), net.DequantizeLinear(other, *parameters()))
-            return self.either_way(self.pick("Add", "Sub"), x, other)
+            return self.either_way(self.pick("Add", "Sub"), x, other(x))
 
         def pool(x):
             x = self.as_rank(x, 4)
@@ -63,9 +66,18 @@ class Exact(Moves):
                 return net.AveragePool(x, kernel_shape=[2, 2], strides=[self.pick(1, 2)] * 2)
             return net.MaxPool(x, **self.window(x))
 
-        steps = [conv] * (20 if self.is_large else 6) + [dense, dense, add, add, pool, pool]
+        steps = [conv] * (20 if self.is_large else 6) + [
+            dense,
+            dense,
+            add,
+            add,
+            add,
+            add,
+            pool,
+            pool,
+        ]
         steps += [
-            lambda x: net.Mul(x, self.twin(x, made)),
+            lambda x: net.Mul(x, other(x)),
             lambda x: net.Concat(x, self.twin(x, made), axis=self.axis(x)),
             lambda x: net.LeakyRelu(x, alpha=0.25),
             lambda x: net.Resize(self.as_rank(x, 4), None, np.float32([1, 1, 2, 2])),
@@ -125,6 +137,8 @@ class Exact(Moves):
             return net.Clip(x, *np.array([-100, 100], net.dtype(x)))
 
         def arithmetic(x):
+            if net.dtype(x) == "f2":
+                return bounded(self.either_way(self.pick("Add", "Sub"), self.inner(x), other(x)))
             x = wide(x)
             return bounded(
                 self.either_way(self.pick("Add", "Sub", "Mul", "Min", "Max"), x, other(x))

@@ -14,7 +14,13 @@ class Layers(Moves):
     def layers(self):
         steps = [self.conv] * 5 + [self.pool, self.scale, self.binary, self.spelled_activation]
         if self.is_large:
-            return steps * 4 + [self.dense, self.resize, self.concat, self.conv_transpose]
+            return steps * 2 + [
+                self.dense,
+                self.resize,
+                self.concat,
+                self.conv_transpose,
+                self.half_weights,
+            ]
         steps += [self.conv_transpose, self.heads, self.layer_norm, self.norm, self.dense]
         steps += [self.matrix_vector, self.attention, self.reduce, self.dot_product, self.resize]
         steps += [self.four_bits, self.recurrence, self.grid_sample, self.function, self.branch]
@@ -37,10 +43,15 @@ class Layers(Moves):
         return self.ending(self.perhaps(self.batch_norm, self.plain_conv(x, self.window(x))))
 
     def heads(self, x):
+        def head(window):
+            shape = self.pick(1, 2, 5), self.shape(x)[1], *window["kernel_shape"]
+            weights = self.weights(*shape, fan_in=math.prod(shape[1:]))
+            return self.net.Conv(x, weights, self.pick(None, self.weights(shape[0])), **window)
+
         x = self.as_rank(x, 4)
         window = self.window(x)
-        self.outputs.append(self.plain_conv(x, window))
-        return self.plain_conv(x, self.mostly(window, self.window(x)))
+        self.outputs.append(head(window))
+        return self.ending(head(self.mostly(window, self.window(x))))
 
     def conv_transpose(self, x):
         x = self.as_rank(x, self.mostly(4, 3))
@@ -73,9 +84,11 @@ class Layers(Moves):
 
     def pool(self, x):
         x = self.perhaps(self.padded, self.as_rank(x, self.mostly(4, 3, 5)))
+        unpadded = {"kernel_shape": [min(extent, 3) for extent in self.shape(x)[2:]]}
+        window = self.pick(self.window(x), self.window(x), unpadded)
         if self.pick(True, False):
-            return self.net.MaxPool(x, **self.window(x))
-        return self.net.AveragePool(x, count_include_pad=self.pick(0, 1), **self.window(x))
+            return self.net.MaxPool(x, **window)
+        return self.net.AveragePool(x, count_include_pad=self.pick(0, 1), **window)
 
     def activation(self, x):
         op = self.pick("Relu", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "HardSwish", "Neg", "Clip")
@@ -151,6 +164,15 @@ class Layers(Moves):
         y = self.net.MatMul(x, self.weights(*batch, depth, columns, fan_in=depth))
         bias = self.mostly(self.weights(columns), 2.0)
         return self.ending(self.either_way("Add", self.inner(y), bias))
+
+    def half_weights(self, x):
+        """Few rows, and many weights that 16 bits hold, but perhaps for one."""
+        net = self.net
+        rows = net.Slice(net.Flatten(x, axis=-1), ints(0), ints(self.pick(1, 3, 5)), ints(0))
+        rows = net.MatMul(rows, self.weights(self.shape(x)[-1], 257, fan_in=self.shape(x)[-1]))
+        weights = np.float32(net.rng.integers(-100, 100, (257, 515)) / self.pick(1024, 2**40))
+        weights[-1, -1] = self.mostly(0, 0.1)
+        return net.MatMul(rows, weights)
 
     def matrix_vector(self, x):
         net, x = self.net, self.as_rank(x, self.pick(2, 3, 4))

@@ -57,7 +57,7 @@ class Choices:
         self.random, self.net = random.Random(seed), TypedNet(seed)
         self.feed, self.constants, self.outputs, self.floats = {}, {}, [], []
         # Large pictures reach Winograd, stretches, slices of a batch and several threads.
-        self.is_large = self.random.random() < 0.04
+        self.is_large = self.random.random() < 0.03
 
     def pick(self, *choices):
         return self.random.choice(choices)
@@ -122,7 +122,7 @@ class Choices:
     def picture_shape(self):
         if self.is_large:
             sides = [self.random.randint(12, 40) for _ in range(2)]
-            return [self.pick(1, 1, 3), self.pick(8, 16, 18, 32), *sides]
+            return [self.pick(1, 1, 3), self.pick(16, 16, 18, 32), *sides]
         sides = [self.random.randint(1, 12) for _ in range(2)]
         return [self.pick(1, 2), self.pick(1, 3, 8, 16, 20, 35), *sides]
 
@@ -130,6 +130,8 @@ class Choices:
         """The attributes of a window that fits, and that always covers part of the input."""
         extents = self.shape(x)[2:]
         side, stride = self.pick(1, 1, 2, 3, 3, 3, 3 if self.is_large else 5), self.pick(1, 1, 1, 2)
+        if self.is_large and self.pick(True, False):
+            return {"kernel_shape": [3] * len(extents), "pads": [1, 1] * len(extents)}
         kernel = [self.mostly(side, 1, 4) for _ in extents]
         strides = [self.mostly(stride, 1, 3) for _ in extents]
         window = {"kernel_shape": kernel, "strides": strides}
@@ -146,6 +148,8 @@ class Choices:
         channels = self.shape(x)[1]
         groups = self.pick(1, 1, 1, channels, channels, math.gcd(channels, 4))
         each = self.pick(1, 3, 8, 16, 20, min(channels, 40))
+        if self.is_large and self.pick(True, False):
+            each = self.pick(16, 24) // groups or 1
         if groups == channels > 1:
             each = self.mostly(1, 2)
         return groups, (groups * each, channels // groups, *window["kernel_shape"])

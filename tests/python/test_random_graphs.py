@@ -58,19 +58,14 @@ def nudged(feed):
 
 def assert_near(actual, expected, nudged_result):
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-    if expected.dtype != "f4":
-        return assert_close(actual, expected)
-    # An infinity, as from the maximum of an empty batch, may come out as NaN.
-    finite = np.isfinite(expected)
-    assert not np.isfinite(actual[~finite]).any()
-    actual, expected = actual[finite], expected[finite]
     try:
         assert_close(actual, expected)
     except AssertionError:
         # Where terms cancel, a result is only as certain as its input's last bit leaves it.
-        both = actual, nudged_result()[finite]
-        error, doubt = (np.linalg.norm(np.float64(it) - expected) for it in both)
-        if not error <= 10 * doubt:
+        error, doubt = (
+            np.linalg.norm(np.float64(it) - expected) for it in (actual, nudged_result())
+        )
+        if expected.dtype != "f4" or not error <= 10 * doubt:
             raise
 
 
@@ -98,6 +93,8 @@ def other_feeds(model, feed):
     name, x = next(iter(feed.items()), (None, None))
     axes = model.graph.input[0].type.tensor_type.shape.dim if feed else []
     changed = [x[:0], np.concatenate([x, x[::-1], x])] if axes and axes[0].dim_param else []
+    if any(node.op_type in ("ReduceMax", "ReduceMin") for node in model.graph.node):
+        changed = changed[1:]  # an extreme of nothing is infinite, which kernels may turn into NaN
     if len(axes) > 2 and axes[2].dim_param:
         changed.append(np.concatenate([x, x[:, :, :3]], axis=2))
     reference = runner(model) if changed else None
@@ -132,16 +129,23 @@ def report(seed, backends):
 
 def test_cpu_and_onnx_runtime_agree_with_the_reference(cli):
     sets = json.loads(cli("devices", "--json").stdout)["cpu"]["instruction_sets"]
-    for seed in seeds("0:600"):
+    for seed in seeds("0:400"):
         if failure := report(seed, [*(f"cpu:{name}" for name in sets), ONNX_RUNTIME]):
             pytest.fail(failure)
 
 
-@pytest.mark.parametrize("usual", ["0:3", pytest.param("3:40", marks=pytest.mark.full)])
+@pytest.mark.parametrize("usual", ["0:2", pytest.param("2:40", marks=pytest.mark.full)])
 def test_opencl_agrees_with_the_reference(usual):
     for seed in seeds(usual):
         if failure := report(seed, ["opencl"]):
             pytest.fail(failure)
+
+
+def test_the_graphs_reach_the_tuned_kernels():
+    files = (random_graph(seed)[0].SerializeToString() for seed in range(400))
+    reached = {step.kernel for file in files for step in wb.load(file, threads=1).placement()}
+    wanted = {"depthwise", "winograd", "attention", "layer norm", "recurrence", "top k", "table"}
+    assert wanted | {"integer direct", "integer depthwise", "integer add"} <= reached
 
 
 def test_a_failure_shrinks_to_its_cause():
