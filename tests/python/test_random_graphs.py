@@ -129,7 +129,7 @@ def report(seed, backends):
 
 def test_cpu_and_onnx_runtime_agree_with_the_reference(cli):
     sets = json.loads(cli("devices", "--json").stdout)["cpu"]["instruction_sets"]
-    for seed in seeds("0:400"):
+    for seed in seeds("0:600"):
         if failure := report(seed, [*(f"cpu:{name}" for name in sets), ONNX_RUNTIME]):
             pytest.fail(failure)
 
@@ -142,7 +142,7 @@ def test_opencl_agrees_with_the_reference(usual):
 
 
 def test_the_graphs_reach_the_tuned_kernels():
-    files = (random_graph(seed)[0].SerializeToString() for seed in range(400))
+    files = (random_graph(seed)[0].SerializeToString() for seed in range(600))
     reached = {step.kernel for file in files for step in wb.load(file, threads=1).placement()}
     wanted = {"depthwise", "winograd", "attention", "layer norm", "recurrence", "top k", "table"}
     assert wanted | {"integer direct", "integer depthwise", "integer add"} <= reached
