@@ -35,7 +35,11 @@ std::string_view common_pattern(Primitive primitive) {
     case Primitive::subtract: return "({4}){0} - ({4}){1}";
     case Primitive::multiply: return "({4}){0} * ({4}){1}";
     case Primitive::divide: return "{0} / {1}";
-    case Primitive::power: return "pow({0}, {1})";
+    // OpenCL lets it fall short of a whole power, which a cast would then round down.
+    case Primitive::power:
+      return "{0} != 0 && {0} == rint({0}) && {1} == rint({1}) && {1} >= 0 && {1} < 64 && "
+             "fabs(pow({0}, {1})) < 0x1p62f ? ({3})(long)whole_power((long){0}, (ulong){1}) "
+             ": pow({0}, {1})";
     case Primitive::minimum: return "MINIMUM({0}, {1})";
     case Primitive::maximum: return "MAXIMUM({0}, {1})";
     case Primitive::negate: return "-({4}){0}";
