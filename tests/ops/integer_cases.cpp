@@ -88,6 +88,18 @@ void dense_convs(Cases& cases, Sampler& random) {
                 {{1, 15, 16, 64}, 70, {3, 3}, {.padding = same}},
                 {{2, 13, 10, 70}, 33, {3, 3}, {.pads = {0, 2, 1, 0}}},
             });
+  // The same to floats: with a residual in the registers, and with a factor for rows and a program.
+  const Expression real = cast(Expression::input(0), DType::f32) * Expression::input(1);
+  const Expression other = Expression::input(2);
+  for (const auto& [ending, width] :
+       {std::pair(maximum(real + other, 0.0), 70), std::pair(Gelu{}.formula(real * other), 1)}) {
+    const IntegerConv conv{.padding = same, .layout = Layout::channels_last};
+    Case c{WithEpilogue{conv, 5, ending},
+           product_inputs(random, {1}, {1, 15, 14, 64}, {70, 64, 3, 3}, 70)};
+    c.inputs.emplace_back(random({70}, 1e-6, 2e-6));
+    c.inputs.emplace_back(random({1, 15, 14, width}));
+    cases.push_back(c);
+  }
   // Sums as large as that method can hold, and then too large.
   for (const int64_t channels : {114, 116}) {
     const Case c{

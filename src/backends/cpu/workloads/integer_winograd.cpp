@@ -110,6 +110,7 @@ class IntegerWinogradWorkload final : public Workload {
           window(geometry.plane()),
           schedule(workload.machine_, geometry, workload.depth_, workload.outputs_) {
       scratch_bytes = float_bytes(schedule.scratch_floats());
+      overwritable = workload.recipe_.overwritable();
     }
 
     void run(const Call& call) const override {
@@ -125,7 +126,8 @@ class IntegerWinogradWorkload final : public Workload {
                                 .bias = workload.bias_.data(),
                                 .scales = epilogue.scales,
                                 .scale = epilogue.scale,
-                                .narrowing = epilogue.narrowing};
+                                .narrowing = epilogue.narrowing,
+                                .to_floats = workload.recipe_.narrowing() ? nullptr : &epilogue};
       schedule.run(Stages(machine.integers, job, workload.packed_), scratch_floats(call),
                    call.threads);
     }
@@ -188,7 +190,8 @@ std::unique_ptr<Workload> integer_winograd_workload(Machine& machine, const Oper
   EpilogueRecipe recipe = EpilogueRecipe::of(operation).value();
   const Offsets offsets = Offsets::of(machine.integers, main.in).value();
   const CentredFilters filters{weights, offsets};
-  if (!pays || !recipe.narrowing() || offsets.is_data_zero_late || !filters.keep_sums_small())
+  const bool gives_sums = operation.out[0].dtype == DType::i32;
+  if (!pays || gives_sums || offsets.is_data_zero_late || !filters.keep_sums_small())
     return nullptr;
   return std::make_unique<IntegerWinogradWorkload>(machine, conv, std::move(recipe), filters);
 }

@@ -5,6 +5,7 @@
 // weights, at most 49 * 255, and the rest into the sums. Those wrap at 32 bits and come out 24 * 24
 // times too large, which leaves 26 bits.
 
+#include "backends/cpu/kernels/epilogue.h"
 #include "backends/cpu/kernels/integer/words.h"
 #include "backends/cpu/kernels/winograd_rules.h"
 
@@ -44,6 +45,69 @@ HWY_INLINE void output_rule(const W (&m)[side], W (&out)[tile]) {
                            out);
 }
 
+// Calls `write(pixel, c, count, sums, scale)` for each line of a tile and vector of channels.
+template <class Write>
+HWY_INLINE void for_each_line(const IntegerWinograd& job, const TilePlace& place, Interval columns,
+                              Planes planes, const Write& write) {
+  const W ninth = hn::Set(words, 0x38e38e39);  // times 9, it wraps to 1
+  for (int64_t c = columns.begin; c < columns.end; c += lanes) {
+    const int64_t count = least(lanes, columns.end - c);
+    const W bias = load(job.bias + c);
+    const V scale = job.scales != nullptr ? load(job.scales + c, count) : splat(job.scale);
+    transform(output_rule,
+              PlaneReader<Words>{planes.data + (c - columns.begin), planes.plane_stride},
+              [&](int row, const W(&line)[tile]) HWY_ATTR {
+                if (row >= place.down) return;
+                W sums[tile];
+                WHIMBREL_UNROLL
+                for (int i = 0; i < tile; ++i) sums[i] = hn::ShiftRight<6>(line[i] * ninth) + bias;
+                write(place.pixel + row * job.window.x.output, c, count, sums, scale);
+              });
+  }
+}
+
+HWY_INLINE void write_bytes(const IntegerWinograd& job, const TilePlace& place, Interval columns,
+                            Planes planes) {
+  static_assert(tile == 4, "a line of a tile fills a vector of bytes");
+  const Narrower narrow(job.narrowing);
+  const int64_t channels = job.output_channels;
+  for_each_line(job, place, columns, planes,
+                [&](int64_t pixel, int64_t c, int64_t count, const W(&sums)[tile], V scale)
+                    HWY_ATTR {
+                      const B line = narrow(scaled(sums[0], scale), scaled(sums[1], scale),
+                                            scaled(sums[2], scale), scaled(sums[3], scale));
+                      store_rows<tile>(bytes, line, place.across, job.output + pixel * channels + c,
+                                       channels, count);
+                    });
+}
+
+HWY_INLINE void write_floats(const IntegerWinograd& job, const TilePlace& place, Interval columns,
+                             Planes planes) {
+  const Epilogue& rest = job.to_floats->floats;
+  const float* row_scales = job.to_floats->row_scales;
+  const int64_t channels = job.output_channels;
+  auto* output = reinterpret_cast<float*>(job.output);
+  for_each_line(
+      job, place, columns, planes,
+      [&](int64_t pixel, int64_t c, int64_t count, const W(&sums)[tile], V scale) HWY_ATTR {
+        const V bias = bias_at(rest, c, count);
+        V results[tile][1];
+        WHIMBREL_UNROLL
+        for (int i = 0; i < tile; ++i) {
+          const bool has_own = row_scales != nullptr && i < place.across;
+          results[i][0] = hn::MulAdd(hn::ConvertTo(floats, sums[i]),
+                                     has_own ? scale * splat(row_scales[pixel + i]) : scale, bias);
+        }
+        const Block<tile, 1> block{pixel * channels + c, channels, count, place.across};
+        block.finish(results, {rest, output});
+      });
+  for (int64_t row = 0; row < place.down && rest.program != nullptr; ++row) {
+    const int64_t first = place.pixel + row * job.window.x.output;
+    job.to_floats->elementwise(*rest.program, rest.operands, rest.operand_count, output, channels,
+                               {first, first + place.across}, columns);
+  }
+}
+
 }  // namespace
 
 HWY_FLATTEN void winograd_weights(const int32_t* taps, int64_t size, int32_t* points) {
@@ -80,28 +144,12 @@ HWY_FLATTEN void winograd_input(const IntegerWinograd& job, Interval tiles, Plan
 
 HWY_FLATTEN void winograd_output(const IntegerWinograd& job, Interval tiles, Interval columns,
                                  Planes planes) {
-  static_assert(tile == 4, "a line of a tile fills a vector of bytes");
-  const W ninth = hn::Set(words, 0x38e38e39);  // times 9, it wraps to 1
-  const Narrower narrow(job.narrowing);
-  const int64_t channels = job.output_channels;
   for (int64_t index = tiles.begin; index < tiles.end; ++index, planes.data += planes.row_stride) {
     const TilePlace place(job.window, index);
-    for (int64_t c = columns.begin; c < columns.end; c += lanes) {
-      const int64_t count = least(lanes, columns.end - c);
-      const W bias = load(job.bias + c);
-      const V scale = job.scales != nullptr ? load(job.scales + c, count) : splat(job.scale);
-      const auto steps = [&](W sum) HWY_ATTR {
-        return scaled(hn::ShiftRight<6>(sum * ninth) + bias, scale);
-      };
-      transform(
-          output_rule, PlaneReader<Words>{planes.data + (c - columns.begin), planes.plane_stride},
-          [&](int row, const W(&line)[tile]) HWY_ATTR {
-            if (row >= place.down) return;
-            store_rows<tile>(
-                bytes, narrow(steps(line[0]), steps(line[1]), steps(line[2]), steps(line[3])),
-                place.across, job.output + (place.pixel + row * job.window.x.output) * channels + c,
-                channels, count);
-          });
+    if (job.to_floats != nullptr) {
+      write_floats(job, place, columns, planes);
+    } else {
+      write_bytes(job, place, columns, planes);
     }
   }
 }
