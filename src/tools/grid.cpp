@@ -14,7 +14,7 @@ namespace {
 constexpr double levels = 255;
 // Rounding errors average out in later layers. Clipping takes from the strongest features, and
 // always in one direction.
-const double harm_of_clipping = getenv("QCLIP") ? atof(getenv("QCLIP")) : 30;
+constexpr double harm_of_clipping = 30;
 
 using Numbers = std::vector<double>;
 

@@ -189,6 +189,13 @@ class Search {
     return std::nullopt;
   }
 
+  // Whole runs also hold the transforms, which no mix speeds up.
+  bool is_clearly_faster(const Finding& finding) const {
+    constexpr double least_whole_gain = 0.02;
+    return finding.float_seconds - finding.seconds >
+           least_whole_gain * std::min(float_layer_seconds_, finding.float_seconds);
+  }
+
   // Whole runs, as users will see them. A disturbed measurement is repeated.
   Finding timed(const Mix& mix) {
     Finding finding{.mix = mix, .float_seconds = INFINITY, .seconds = INFINITY, .costs = costs_};
@@ -200,8 +207,9 @@ class Search {
     }
     constexpr int attempts = 3;
     Runner candidate = runner(mix);
-    for (int i = 0; i < attempts && !(finding.seconds < finding.float_seconds); ++i) {
-      const auto seconds = time_runs(std::array{&trial_.float_model(), &candidate}, sample_);
+    for (int i = 0; i < attempts && !is_clearly_faster(finding); ++i) {
+      const auto seconds =
+          time_runs(std::array{&trial_.float_model(), &candidate}, sample_, options_.engine);
       finding.float_seconds = std::min(finding.float_seconds, seconds[0]);
       finding.seconds = std::min(finding.seconds, seconds[1]);
     }
@@ -211,8 +219,8 @@ class Search {
   Finding confirm(const Mix& mix) {
     Finding finding = timed(mix);
     finding.outputs = verdicts_.at(mix).value();
-    if (finding.seconds >= finding.float_seconds)
-      finding.refusal = "the best mix that keeps the tolerance is no faster than float";
+    if (!is_clearly_faster(finding))
+      finding.refusal = "the best mix that keeps the tolerance is not clearly faster than float";
     return finding;
   }
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace whimbrel::tools {
 namespace {
@@ -21,19 +22,20 @@ double Statistics::middle_of_bin(size_t bin) {
 
 Statistics::Statistics(int64_t channels, bool keeps_rows)
     : keeps_rows_(keeps_rows),
-      low_(channels),
-      high_(channels),
+      largest_run_(channels),
+      other_runs_(channels),
       sums_(channels),
       squares_(channels),
       not_zero_(channels) {}
 
 void Statistics::add(std::span<const float> rows) {
-  const size_t width = low_.size();
+  const size_t width = sums_.size();
+  Extremes run(width);
   for (size_t first = 0; first < rows.size(); first += width) {
     const std::span<const float> row = rows.subspan(first, width);
     for (size_t c = 0; c < width; ++c) {
-      low_[c] = std::min(low_[c], row[c]);
-      high_[c] = std::max(high_[c], row[c]);
+      run.low[c] = std::min(run.low[c], row[c]);
+      run.high[c] = std::max(run.high[c], row[c]);
     }
     for (size_t c = 0; c < width; ++c) {
       const double number = row[c];
@@ -45,6 +47,32 @@ void Statistics::add(std::span<const float> rows) {
     if (!large_.empty()) count_large(row);
     rows_ += 1;
   }
+  add_extremes(std::move(run));
+}
+
+void Statistics::add_extremes(Extremes run) {
+  ++runs_;
+  run.peak = std::max(-std::ranges::min(run.low), std::ranges::max(run.high));
+  if (run.peak > largest_run_.peak) std::swap(run, largest_run_);
+  other_runs_.peak = std::max(other_runs_.peak, run.peak);
+  for (size_t c = 0; c < run.low.size(); ++c) {
+    other_runs_.low[c] = std::min(other_runs_.low[c], run.low[c]);
+    other_runs_.high[c] = std::max(other_runs_.high[c], run.high[c]);
+  }
+}
+
+bool Statistics::has_wild_run() const {
+  constexpr size_t least_runs = 8;
+  constexpr float wild = 4;
+  return runs_ >= least_runs && other_runs_.peak > 0 && largest_run_.peak > wild * other_runs_.peak;
+}
+
+float Statistics::low(size_t channel) const {
+  return std::min(other_runs_.low[channel], has_wild_run() ? 0 : largest_run_.low[channel]);
+}
+
+float Statistics::high(size_t channel) const {
+  return std::max(other_runs_.high[channel], has_wild_run() ? 0 : largest_run_.high[channel]);
 }
 
 void Statistics::count_large(std::span<const float> row) {
@@ -76,7 +104,7 @@ void Statistics::end_early_samples() {
     for (const double span : early_spans_)
       inverse_ends_.at(side).push_back(shares.at(side) > 0 ? 1 / (span * shares.at(side)) : 0);
   }
-  large_.resize(low_.size());
+  large_.resize(sums_.size());
 }
 
 bool Statistics::is_finite() const {
@@ -89,17 +117,21 @@ double Statistics::variance(size_t channel) const {
 }
 
 double Statistics::negative_share() const {
-  const double below = -std::accumulate(low_.begin(), low_.end(), 0.0);
-  const double above = std::accumulate(high_.begin(), high_.end(), 0.0);
+  double below = 0;
+  double above = 0;
+  for (size_t c = 0; c < sums_.size(); ++c) {
+    below -= low(c);
+    above += high(c);
+  }
   if (below == 0) return 0;
   return std::clamp(std::round(255 * below / (below + above)), 1.0, 254.0) / 255;
 }
 
 std::vector<double> Statistics::spans() const {
   const double share = negative_share();
-  std::vector<double> list(low_.size());
+  std::vector<double> list(sums_.size());
   for (size_t c = 0; c < list.size(); ++c)
-    list[c] = std::max(share > 0 ? -low_[c] / share : 0, high_[c] / (1 - share));
+    list[c] = std::max(share > 0 ? -low(c) / share : 0, high(c) / (1 - share));
   // A channel that the samples left quiet may speak for other inputs.
   const double mean_span = std::accumulate(list.begin(), list.end(), 0.0) / list.size();
   for (double& span : list) span = std::max(span, mean_span > 1e-12 ? mean_span / 8 : 1);

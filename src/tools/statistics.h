@@ -23,12 +23,13 @@ class Statistics {
   /// Fixes the early ranges. What later samples do to those tells how a range treats new inputs.
   void end_early_samples();
 
-  int64_t channels() const { return std::ssize(low_); }
+  int64_t channels() const { return std::ssize(sums_); }
   bool is_empty() const { return rows_ == 0; }
   bool is_finite() const;
 
-  float low(size_t channel) const { return low_[channel]; }
-  float high(size_t channel) const { return high_[channel]; }
+  /// Without a run whose numbers are far larger than those of all the others.
+  float low(size_t channel) const;
+  float high(size_t channel) const;
   double mean(size_t channel) const { return sums_[channel] / rows_; }
   double variance(size_t channel) const;
   double share_not_zero(size_t channel) const { return not_zero_[channel] / rows_; }
@@ -45,14 +46,25 @@ class Statistics {
   std::span<const float> kept_rows() const { return kept_; }
 
  private:
+  struct Extremes {
+    explicit Extremes(size_t channels) : low(channels), high(channels) {}
+
+    std::vector<float> low;
+    std::vector<float> high;
+    float peak = 0;
+  };
+
+  void add_extremes(Extremes run);
+  bool has_wild_run() const;
   void count_large(std::span<const float> row);
   void keep(std::span<const float> row);
 
   bool keeps_rows_;
   double rows_ = 0;
   double early_rows_ = 0;
-  std::vector<float> low_;
-  std::vector<float> high_;
+  size_t runs_ = 0;
+  Extremes largest_run_;
+  Extremes other_runs_;
   std::vector<double> sums_;
   std::vector<double> squares_;
   std::vector<double> not_zero_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <ctime>
 
 namespace whimbrel::tools {
 namespace {
@@ -14,6 +15,12 @@ constexpr int most_rounds = 200;
 constexpr std::chrono::milliseconds enough(500);
 // The first run of a turn brings the model's weights back into the caches.
 constexpr int runs_in_a_turn = 2;
+
+double seconds_on(clockid_t clock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
+}
 
 template <class Run>
 void take_turns(std::span<Runner* const> models, const Feed& sample, const Run& run) {
@@ -44,12 +51,18 @@ std::vector<NodeTimes> time_nodes(std::span<Runner* const> models, const Feed& s
   return best;
 }
 
-std::vector<double> time_runs(std::span<Runner* const> models, const Feed& sample) {
+std::vector<double> time_runs(std::span<Runner* const> models, const Feed& sample,
+                              const Options& engine) {
+  const auto is_cpu = [](const std::string& name) {
+    return name == "cpu" || name.starts_with("cpu:");
+  };
+  const bool is_alone = engine.threads == 1 && std::ranges::all_of(engine.backends, is_cpu);
+  const clockid_t clock = is_alone ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
   std::vector<double> best(models.size(), INFINITY);
   take_turns(models, sample, [&](size_t i, Context& context, std::span<const NamedInput> inputs) {
-    const Clock::time_point start = Clock::now();
+    const double start = seconds_on(clock);
     context.run(inputs);
-    best[i] = std::min(best[i], std::chrono::duration<double>(Clock::now() - start).count());
+    best[i] = std::min(best[i], seconds_on(clock) - start);
   });
   return best;
 }

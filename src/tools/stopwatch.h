@@ -17,8 +17,10 @@ namespace whimbrel::tools {
 using NodeTimes = std::map<std::string, double>;
 std::vector<NodeTimes> time_nodes(std::span<Runner* const> models, const Feed& sample);
 
-/// The seconds of a whole run of each.
-std::vector<double> time_runs(std::span<Runner* const> models, const Feed& sample);
+/// The seconds of a whole run of each. Where the calling thread does all the work, time that it
+/// loses to other programs does not count.
+std::vector<double> time_runs(std::span<Runner* const> models, const Feed& sample,
+                              const Options& engine);
 
 double count_flops(Runner& model, const Feed& sample);
 

@@ -6,6 +6,7 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -163,8 +164,7 @@ def test_one_wild_number_does_not_decide_a_range():
     samples = normal(32, 1, 128, 128)
     samples[0, 0, 0, 0] = 200
     result = quantize(model, samples, tolerance=0.5)
-    step_of_the_whole_range = 200 / 255
-    assert error_on(result, model, samples[1:3]) < step_of_the_whole_range / np.sqrt(12) / 2
+    assert error_on(result, model, samples[1:3]) < 0.03  # and 0.23 in steps of 200 / 255
 
 
 def test_products_quantise_each_row_as_it_comes():
@@ -189,12 +189,12 @@ def test_a_sensitive_layer_stays_float_and_the_report_says_why():
     assert error_on(result, model, normal(4, 3, 12, 12, seed=1)) < 0.04
 
 
-def test_bf16_is_chosen_where_int8_is_too_coarse():
+def test_bf16_is_chosen_where_int8_is_too_coarse_if_the_processor_has_it():
     model, samples = small_cnn(), normal(32, 3, 12, 12)
-    feed = {"x": samples[:1]}
-    plain, rounded = (wb.load(model.SerializeToString(), precision=p) for p in ("f32", "bf16"))
-    if np.array_equal(*plain.run(feed).values(), *rounded.run(feed).values()):
-        pytest.skip("this processor has no bf16")
+    if "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
+        with pytest.raises(wb.Error, match="no lower precision"):
+            quantize(model, samples, precisions=["bf16"])
+        return
     result = quantize(model, samples, precisions=["bf16", "int8"], tolerance=0.005)
     assert "bf16" in precisions(result) and error_on(result, model, samples[:4]) < 0.01
 
