@@ -3,12 +3,13 @@
 Agreement is with the float model in ONNX Runtime, on samples of which neither quantiser saw the
 source, and is computed here rather than by the library. Each quantised model runs in its own
 engine. Times are the best of rounds in which the engines take turns. Whimbrel's include the
-decoding of boxes and the pooling of embeddings; the others' do not.
+decoding of boxes and the pooling of embeddings; the others' do not. The files, and the quantiser's
+report, stay in the folder of models, under quantize/.
 """
 
 import argparse
+import json
 import os
-import tempfile
 import time
 from dataclasses import dataclass
 from importlib import import_module
@@ -22,11 +23,12 @@ from engines import ENGINES, Feed, Run, import_onnxruntime
 from huggingface_hub import hf_hub_download
 from models import DEFAULT_FOLDER, MODELS
 from quantize_models import PRODUCTS, Calibration
-from quantize_samples import samples_of
+from quantize_samples import PARTS, samples_of
 from tflite_as_onnx import as_onnx
 
 wb = import_module("whimbrel")
 Answer = dict[str, Any]
+PRECISIONS = ("int8", "bf16", "f32")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Case:
     pre: str = ""
     post: str = ""
     is_transformer: bool = False
+    stride: int = 1  # through the samples
 
 
 CASES = {
@@ -48,6 +51,7 @@ CASES = {
         "scenes",
         "decode | resize 224 224 | to_tensor | normalize 0.5 0.5",
         is_transformer=True,
+        stride=2,
     ),
     "minilm": Case("MiniLM-L6", "minilm.onnx", "sentences", "", "mean_pool | l2_normalize", True),
     "ultraface": Case(
@@ -77,7 +81,7 @@ class Feeds:
     """A folder's files as a model's inputs, made anew each time, as `whimbrel quantize` does."""
 
     def __init__(self, folder: Path, case: Case, names: list[str]) -> None:
-        self.files, self.names = sorted(folder.iterdir()), names
+        self.files, self.names = sorted(folder.iterdir())[:: case.stride], names
         chain = case.pre or hf_hub_download(MODELS["minilm"].repository, "tokenizer.json")
         self.executor = wb.Executor(chain, threads=1)
 
@@ -85,7 +89,8 @@ class Feeds:
         return len(self.files)
 
     def __getitem__(self, index: int) -> Feed:
-        row = self.executor.row(self.files[index].read_bytes())
+        file = self.files[index]
+        row = self.executor.row(file.read_text("utf-8") if file.suffix == ".txt" else file)
         first = next(iter(row.values()))
         return {name: row.get(name, first)[None] for name in self.names}
 
@@ -131,75 +136,114 @@ def answers_in_onnxruntime(path: Path, feeds: Feeds, case: Case, threads: int) -
 
 def quantize_in_onnxruntime(source: Path, target: Path, feeds: Feeds, case: Case) -> None:
     """As its manual advises: dynamically for transformers, and otherwise as QDQ by channel."""
+    import_onnxruntime()
     tools = import_module("onnxruntime.quantization")
     model = onnx.load(source)
     if next(one.version for one in model.opset_import if not one.domain) < 13:
-        model = onnx.version_converter.convert_version(model, 13)  # for scales by channel
+        source = target.with_name("converted.onnx")
+        onnx.save(
+            onnx.version_converter.convert_version(model, 13), source
+        )  # for scales by channel
     prepared = target.with_name("prepared.onnx")
-    tools.quant_pre_process(model, prepared, skip_symbolic_shape=True)
+    tools.quant_pre_process(source, prepared, skip_symbolic_shape=True)
+    # Without VNNI, its x86 kernels saturate on weights of all eight bits.
+    flags = Path("/proc/cpuinfo").read_text("utf-8")
+    options = {"per_channel": True, "reduce_range": "sse2" in flags and "vnni" not in flags}
     if case.is_transformer:
-        tools.quantize_dynamic(prepared, target, PRODUCTS, per_channel=True)
+        tools.quantize_dynamic(prepared, target, PRODUCTS, **options)
         return
     reader = Calibration(feeds[index] for index in range(len(feeds)))
     tools.quantize_static(
-        prepared, target, reader, per_channel=True, activation_type=tools.QuantType.QUInt8
+        prepared, target, reader, activation_type=tools.QuantType.QUInt8, **options
     )
 
 
-def best_milliseconds(runs: dict[str, Run], feed: Feed, seconds: float) -> dict[str, float]:
+def best_milliseconds(
+    runs: dict[str, Run], feed: Feed, seconds: float, threads: int
+) -> dict[str, float]:
+    clock = time.process_time if threads == 1 else time.perf_counter  # other programs do not count
     best = dict.fromkeys(runs, np.inf)
     end, rounds = time.perf_counter() + seconds, 0
     while (rounds := rounds + 1) <= 5 or time.perf_counter() < end:
         for name, run in runs.items():
             for _ in range(3):
-                start = time.perf_counter()
+                start = clock()
                 run(feed)
-                best[name] = min(best[name], 1e3 * (time.perf_counter() - start))
+                best[name] = min(best[name], 1e3 * (clock() - start))
     return best
 
 
-def row_for(case: Case, arguments: argparse.Namespace, corpus: Path, scratch: Path) -> list[str]:
-    source = (corpus if (corpus / case.file).exists() else arguments.folder) / case.file
-    plain, ours, theirs = scratch / "float.onnx", scratch / "ours.whim", scratch / "theirs.onnx"
-    model = as_onnx(wb.read(source)) if source.suffix == ".tflite" else onnx.load(source)
-    unlist_weights(model)
-    onnx.save(model, plain)
-    names = [port.name for port in model.graph.input]
-    folder = samples_of(case.samples, arguments.folder / "quantize", corpus)
-    calibration, held_out, final = (
-        Feeds(folder / part, case, names) for part in ("calibration", "held_out", "final")
-    )
+class Job:
+    """One model's samples, and the files that are made from it."""
 
-    threads, start = arguments.threads, time.perf_counter()
-    result = wb.quantize(
-        source, calibration, ours, held_out=held_out, post=case.post or None, threads=threads
-    )
-    took = time.perf_counter() - start
-    if arguments.reports:
-        print(result)
-    quantize_in_onnxruntime(plain, theirs, calibration, case)
-    expected = answers_in_onnxruntime(plain, final, case, threads)
-    actual = [result.model.run(final[index]) for index in range(len(final))]
-    peer = answers_in_onnxruntime(theirs, final, case, threads)
+    def __init__(
+        self, name: str, folder: Path, corpus: Path, threads: int, tolerance: float | None
+    ) -> None:
+        self.case, self.threads, self.tolerance = CASES[name], threads, tolerance
+        self.source = (corpus if (corpus / self.case.file).exists() else folder) / self.case.file
+        self.samples = samples_of(self.case.samples, folder / "quantize", corpus)
+        self.plain, self.ours, self.theirs, self.figures = (
+            folder / "quantize" / (f"{name}_{tolerance}" if tolerance else name) / file
+            for file in ("float.onnx", "ours.whim", "theirs.onnx", "figures.json")
+        )
 
-    feed = final[max(range(len(final)), key=lambda index: final.files[index].stat().st_size)]
-    paths = {"whimbrel": ours, "onnxruntime int8": theirs, "onnxruntime": plain, "openvino": plain}
-    paths |= {"litert": source} if source.suffix == ".tflite" else {}
-    runs = {name: ENGINES[name.split()[0]]().load(paths[name], threads, feed) for name in paths}
-    times = best_milliseconds(runs, feed, arguments.seconds)
-    own, quantized_peer = times.pop("whimbrel"), times.pop("onnxruntime int8")
-    precisions = [layer["precision"] for layer in result.report["layers"]]
-    return [
-        case.title,
-        agreement(expected, actual, case),
-        agreement(expected, peer, case),
-        f"{own:.3g}",
-        f"{quantized_peer:.3g}",
-        f"{min(times.values()):.3g}",
-        f"{min(times.values()) / own:.2f}x",
-        " / ".join(str(precisions.count(name)) for name in ("int8", "bf16", "f32")),
-        f"{took:.0f}",
-    ]
+    def feeds(self, part: str) -> Feeds:
+        names = [port.name for port in wb.read(self.source).inputs]
+        return Feeds(self.samples / part, self.case, names)
+
+    def quantize(self) -> None:
+        case, threads = self.case, self.threads
+        self.figures.parent.mkdir(exist_ok=True)
+        self.figures.unlink(missing_ok=True)
+        self.ours.unlink(missing_ok=True)
+        calibration, held_out, final = map(self.feeds, PARTS)
+        is_tflite = self.source.suffix == ".tflite"
+        model = as_onnx(wb.read(self.source)) if is_tflite else onnx.load(self.source)
+        unlist_weights(model)
+        onnx.save(model, self.plain)
+        quantize_in_onnxruntime(self.plain, self.theirs, calibration, case)
+        expected = answers_in_onnxruntime(self.plain, final, case, threads)
+        peer = answers_in_onnxruntime(self.theirs, final, case, threads)
+
+        settings = {"held_out": held_out, "post": case.post or None, "threads": threads}
+        settings["tolerance"] = self.tolerance
+        start = time.process_time()
+        try:
+            result = wb.quantize(self.source, calibration, self.ours, **settings)
+        except wb.Error as error:
+            if not hasattr(error, "report"):
+                raise
+            result = error
+        took = time.process_time() - start
+        self.ours.with_name("report.txt").write_text(str(result), "utf-8")
+        is_refused = result.report["refusal"] is not None
+        actual = [] if is_refused else [result.model.run(final[i]) for i in range(len(final))]
+
+        precisions = [layer["precision"] for layer in result.report["layers"]]
+        figures = [
+            "refused" if is_refused else " / ".join(str(precisions.count(p)) for p in PRECISIONS),
+            f"{took:.0f}",
+            "-" if is_refused else agreement(expected, actual, case),
+            agreement(expected, peer, case),
+        ]
+        self.figures.write_text(json.dumps(figures), "utf-8")
+
+    def time(self, seconds: float) -> list[str]:
+        final = self.feeds("final")
+        feed = final[max(range(len(final)), key=lambda index: final.files[index].stat().st_size)]
+        chosen = (
+            self.ours if self.ours.exists() else self.source
+        )  # a refusal leaves the float model
+        paths = {"whimbrel int8": chosen, "onnxruntime int8": self.theirs}
+        paths |= {"whimbrel": self.source, "onnxruntime": self.plain, "openvino": self.plain}
+        paths |= {"litert": self.source} if self.source.suffix == ".tflite" else {}
+        runs = {
+            name: ENGINES[name.split()[0]]().load(path, self.threads, feed)
+            for name, path in paths.items()
+        }
+        ours, theirs, plain, *peers = best_milliseconds(runs, feed, seconds, self.threads).values()
+        times = [f"{milliseconds:.3g}" for milliseconds in (ours, theirs, plain, min(peers))]
+        return [*times, f"{min(peers) / ours:.2f}x"]
 
 
 def main() -> None:
@@ -208,19 +252,23 @@ def main() -> None:
     parser.add_argument("--models", default=",".join(CASES), help="default: %(default)s")
     parser.add_argument("--threads", type=int, default=1, help="default: %(default)s")
     parser.add_argument("--seconds", type=float, default=3, help="of timing; default: %(default)s")
-    parser.add_argument("--reports", action="store_true", help="print the quantiser's own too")
+    parser.add_argument("--tolerance", type=float, help="default: the quantiser's own")
+    parser.add_argument("--reuse", action="store_true", help="time the files of an earlier run")
     arguments = parser.parse_args()
     if not (corpus := os.environ.get("WHIMBREL_CORPUS")):
         parser.error("WHIMBREL_CORPUS is not set")
     if unknown := set(arguments.models.split(",")) - CASES.keys():
         parser.error(f"{', '.join(unknown)}: not among {', '.join(CASES)}")
 
-    header = ["Model", "Agreement", "ONNX Runtime's", "Whimbrel, ms", "ONNX Runtime int8, ms"]
-    header += ["Fastest peer's f32, ms", "Over that", "int8 / bf16 / f32", "Quantising, s"]
+    header = ["Model", "int8 / bf16 / f32", "Quantising, CPU s", "Agreement", "ONNX Runtime's"]
+    header += ["Whimbrel, ms", "ONNX Runtime int8, ms", "Whimbrel f32, ms"]
+    header += ["Fastest peer's f32, ms", "Against that"]
     print(f"| {' | '.join(header)} |\n| --- |{' ---: |' * (len(header) - 1)}", flush=True)
     for name in arguments.models.split(","):
-        with tempfile.TemporaryDirectory() as scratch:
-            row = row_for(CASES[name], arguments, Path(corpus), Path(scratch))
+        job = Job(name, arguments.folder, Path(corpus), arguments.threads, arguments.tolerance)
+        if not arguments.reuse:
+            job.quantize()
+        row = [job.case.title, *json.loads(job.figures.read_bytes()), *job.time(arguments.seconds)]
         print(f"| {' | '.join(row)} |", flush=True)
 
 

@@ -30,7 +30,7 @@ SCENES = """
 """.split()  # noqa: SIM905
 FACES = """
     227943776_1.jpg 230501201_1.jpg ab-1.jpg ab.jpg basketball1.png dog-human.jpg example.jpg
-    face_swapped.jpg julia_facedetect_sample.jpg messi5.jpg person_multi_det.jpg
+    julia_facedetect_sample.jpg messi5.jpg person_multi_det.jpg
     Cascade_Classifier_Tutorial_Result_Haar.jpg
 """.split()  # noqa: SIM905
 
