@@ -3,6 +3,7 @@
 WHIMBREL_RANDOM_GRAPHS=FIRST:END chooses other seeds.
 """
 
+import contextlib
 import ctypes
 import json
 import mmap
@@ -70,13 +71,14 @@ def assert_near(actual, expected, nudged_result):
 
 
 def fault_of(model, feeds, backends):
-    """The first back end and feed that go wrong, and how."""
+    """The first back end and feed that go wrong, and how. Only the first feed must fit."""
     backend, feed = "reference", feeds[0]
     try:
         reference, cases = runner(model), []
         for feed in feeds:
-            cases.append((feed, {name: fenced(x) for name, x in feed.items()}))
-            cases[-1] += (reference(cases[-1][1]),)
+            guarded = {name: fenced(x) for name, x in feed.items()}
+            with contextlib.suppress(*[wb.Error] if cases else []):
+                cases.append((feed, guarded, reference(guarded)))
         for backend in backends:
             feed, run = feeds[0], runner(model, backend)
             for feed, guarded, expected in cases[: 1 if backend == ONNX_RUNTIME else None]:
@@ -89,21 +91,15 @@ def fault_of(model, feeds, backends):
 
 
 def other_feeds(model, feed):
-    """With an empty batch, a larger one and another height, where the graph takes those."""
+    """With an empty batch, a larger one and another height, where those axes are free."""
     name, x = next(iter(feed.items()), (None, None))
     axes = model.graph.input[0].type.tensor_type.shape.dim if feed else []
     changed = [x[:0], np.concatenate([x, x[::-1], x])] if axes and axes[0].dim_param else []
-    if any(node.op_type in ("ReduceMax", "ReduceMin") for node in model.graph.node):
-        changed = changed[1:]  # an extreme of nothing is infinite, which kernels may turn into NaN
+    if any(node.op_type in ("ReduceMax", "ReduceMin", "MaxPool") for node in model.graph.node):
+        changed = changed[1:]  # the extreme of nothing is not defined
     if len(axes) > 2 and axes[2].dim_param:
         changed.append(np.concatenate([x, x[:, :, :3]], axis=2))
-    reference = runner(model) if changed else None
-    for array in changed:
-        try:
-            reference(feed | {name: array})
-        except wb.Error:
-            continue
-        yield feed | {name: array}
+    return [feed | {name: array} for array in changed]
 
 
 def report(seed, backends):
