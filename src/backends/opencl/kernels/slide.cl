@@ -33,10 +33,12 @@ KERNEL void slide(PARAMETERS) {
   window.start += channel / MULTIPLIER * CHANNEL_PITCH;
 
   total_t totals[STRIP][WIDTH];
+  total_t excess[STRIP][WIDTH];
   uint divisors[STRIP];
   EACH(s, STRIP) {
     divisors[s] = 0;
     EACH(i, WIDTH) totals[s][i] = IDENTITY;
+    EACH(i, WIDTH) excess[s][i] = 0;
   }
   EACH_TAP(line, TAPS.x * TAPS.y) EACH_TAP(across, TAPS.z) {
     const int3 tap = (int3)(line / TAPS.y, line % TAPS.y, across);
@@ -54,8 +56,14 @@ KERNEL void slide(PARAMETERS) {
         const total_t sample = spot.is_inside ? samples[i] - DATA_ZERO : IDENTITY;
 #ifdef weights_t
         totals[s][i] += sample * factors[i];
+#elif IS_MEAN
+        // Kahan's sum, while it is finite: over a large window of like terms a plain one drifts.
+        const total_t term = sample - excess[s][i];
+        const total_t sum = totals[s][i] + term;
+        excess[s][i] = sum - sum == 0 ? sum - totals[s][i] - term : 0;
+        totals[s][i] = sum;
 #else
-        totals[s][i] = COMBINE(totals[s][i], sample);
+        totals[s][i] = MAXIMUM(totals[s][i], sample);
 #endif
       }
 #if IS_MEAN

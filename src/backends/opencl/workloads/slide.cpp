@@ -57,7 +57,6 @@ Launches plan_pool(const Job& job) {
 
   Kernel kernel(job.device(), {"geometry", "slide"});
   kernel.define("total_t", names_of(dtype).value);
-  kernel.define("COMBINE", is_mean ? "SUM" : "MAXIMUM");
   kernel.define("IDENTITY", literal(is_mean ? 0 : lowest, dtype));
   kernel.define("IS_MEAN", is_mean);
   kernel.define("COUNTS_PADDING", pool.count_padding);
