@@ -7,7 +7,8 @@ endforeach()
 
 # What runs once for a model is compiled for size. These parts have loops that every run goes through.
 set(run_once ${sources})
-list(FILTER run_once EXCLUDE REGEX "^(core|runtime|backends/cpu|ops/(audio|indexing|spatial|text|vision))/")
+list(FILTER run_once EXCLUDE REGEX
+  "^(core/|runtime/|backends/cpu/|ops/(audio|indexing|spatial|text|vision)/|tools/(statistics|weights))")
 set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release,>:-Os>")
 
 set(public_libraries fmt::fmt Threads::Threads)
@@ -57,8 +58,14 @@ if(BUILD_SHARED_LIBS)
   # Its own calls to what it exports then go straight there, and not through a table.
   target_link_options(whimbrel PRIVATE LINKER:-Bsymbolic-functions LINKER:--gc-sections
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hidden.map)
-  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    target_link_options(whimbrel PRIVATE LINKER:-z,pack-relative-relocs)
+  if(NOT CMAKE_CROSSCOMPILING)
+    # Saves a third of a megabyte. Some linkers take the flag, but write what glibc refuses.
+    include(CheckCXXSourceRuns)
+    set(CMAKE_REQUIRED_LINK_OPTIONS -pie LINKER:-z,pack-relative-relocs LINKER:--fatal-warnings)
+    set(CMAKE_REQUIRED_QUIET ON)
+    check_cxx_source_runs("int main() {}" WHIMBREL_PACKS_RELOCATIONS)
+    target_link_options(whimbrel PRIVATE
+      "$<$<BOOL:${WHIMBREL_PACKS_RELOCATIONS}>:LINKER:-z,pack-relative-relocs>")
   endif()
   set_target_properties(whimbrel PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 else()
