@@ -317,6 +317,7 @@ class Planner {
   size_t add_operand(Entry& of) {
     Operand& operand = plan_.operands.emplace_back(of.owner().operand);
     operand.offset += of.offset;
+    operand.dtype = of.operand.dtype;  // a view may read the same bytes as another type
     operand.shape = of.operand.shape;
     if (operand.place == Place::arena) arena(operand.memory);
     return plan_.operands.size() - 1;

@@ -90,6 +90,18 @@ def a_cast_through_integers_truncates(net):
 
 
 @case
+def bytes_that_change_only_their_sign(net):
+    x = net.Cast(net.data(net.wide([[200, 3, 7, 9]], "u1")), to=TensorProto.INT8)
+    return x, net.wide([[-56, 3, 7, 9]], "i1")
+
+
+@case
+def a_maximum_of_bytes_that_changed_their_sign(net):
+    x = net.Cast(net.data(net.wide([[200, 3, 7, 9]], "u1")), to=TensorProto.INT8)
+    return net.MaxPool(x, kernel_shape=[1, 2], strides=[1, 2]), net.wide([[3, 9]], "i1")
+
+
+@case
 def two_reshapes_of_nothing(net):
     x = net.Reshape(net.data(np.zeros((0, 6, 2), f32)), net.weight(ints(3, 2, -1)))
     return net.Reshape(x, net.weight(ints(0, 0, 3)), allowzero=1), np.zeros((0, 0, 3), f32)

@@ -79,6 +79,8 @@ def fault_of(model, feeds, backends):
             guarded = {name: fenced(x) for name, x in feed.items()}
             with contextlib.suppress(*[wb.Error] if cases else []):
                 cases.append((feed, guarded, reference(guarded)))
+        # The mean of an empty batch is NaN, which kernels may carry further than the reference.
+        cases[1:] = [it for it in cases[1:] if all(np.isfinite(y).all() for y in it[2])]
         for backend in backends:
             feed, run = feeds[0], runner(model, backend)
             for feed, guarded, expected in cases[: 1 if backend == ONNX_RUNTIME else None]:
