@@ -155,6 +155,12 @@ def a_mean_of_many_equal_numbers(net):
 
 
 @case
+def a_product_of_many_equal_numbers(net):
+    x = net.data(np.full((16, 25088), 0.7, f32))
+    return net.MatMul(x, net.weight(np.ones((25088, 48), f32))), np.full((16, 48), 17561.6, f32)
+
+
+@case
 def no_window_starts_in_the_padding(net):
     x = net.data(np.ones((1, 2 * net.channels, 3, 6, 5), f32))
     y = net.MaxPool(x, kernel_shape=[3] * 3, strides=[3] * 3, pads=[1] * 6, ceil_mode=1)

@@ -12,22 +12,22 @@ HWY_INLINE V bias_at(const Epilogue& epilogue, int64_t column, int64_t count) {
 }
 
 /// The part of the epilogue that stays in registers. Of sums that are stored several times, the
-/// first take the residual, whose place they may be taking too, and the last are clamped.
+/// first take the residual, whose place they may be taking too, the others take what was stored
+/// before, and the last are clamped.
 struct Ending {
   HWY_INLINE Ending(const Epilogue& epilogue, float* output, bool is_first = true,
                     bool is_last = true)
       : output(output),
-        residual(is_first ? epilogue.residual : nullptr),
+        residual(is_first ? epilogue.residual : output),
         low(epilogue.low),
         high(epilogue.high),
-        is_first(is_first),
         has_low(is_last && epilogue.clamps),
         has_high(has_low && high < __builtin_inff()) {}
 
   float* output;
   const float* residual;
   float low, high;
-  bool is_first, has_low, has_high;
+  bool has_low, has_high;
 };
 
 /// A block of sums in registers, and its place in the output: `rows` rows, `stride` apart, of

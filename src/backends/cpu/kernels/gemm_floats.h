@@ -22,7 +22,7 @@ struct FloatArithmetic : Factors {
                                      pass.width - (vectors - 1) * lanes};
     V sums[rows][vectors];
     start_sums(pass, pass.is_first, block, sums);
-    if (pass.is_first && pass.gemm.epilogue != nullptr) block.prefetch(pass.gemm.c);
+    if (!pass.is_first || pass.gemm.epilogue != nullptr) block.prefetch(pass.gemm.c);
     accumulate<FloatArithmetic>(pass, row, next, sums);
     block.finish(sums, {pass.epilogue, pass.gemm.c, pass.is_first, pass.is_last});
   }
