@@ -11,6 +11,10 @@
 #include "whimbrel/ops/quantization.h"
 #include "whimbrel/ops/spatial.h"
 
+#ifdef WHIMBREL_OPENCL
+#include "backends/opencl/chained_conv.h"
+#endif
+
 namespace whimbrel {
 namespace {
 
@@ -38,6 +42,15 @@ double count_flops(const Op& op, std::span<const Operand> in, std::span<const Op
   if (const auto* fused = op.as<WithEpilogue>()) {
     return count_flops(fused->op, in, out) + results * count_primitives(fused->epilogue);
   }
+#ifdef WHIMBREL_OPENCL
+  if (const auto* chain = op.as<opencl::ChainedConv>()) {
+    std::vector<Operand> first(in.begin() + chain->second_inputs - 1, in.end());
+    first[0] = in[0];
+    Operand between = out[0];
+    between.shape[between.shape.size() - 1] = in[1].shape[1];
+    return count_flops(chain->first, first, {&between, 1}) + count_flops(chain->second, in, out);
+  }
+#endif
   if (op.is<Conv>() || op.is<IntegerConv>()) return 2 * results * in[1].shape.product(1);
   if (op.is<ConvTranspose>()) return 2 * size(in[0]) * in[1].shape.product(1);
   if (op.is<MatMul>() || op.is<IntegerMatMul>() || op.is<HalfMatMul>() || op.is<BlockMatMul>())
