@@ -4,8 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 cmake -S . -B build/clang -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-19 \
-  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DWHIMBREL_PYTHON=ON \
-  -DPython_EXECUTABLE="$PWD/.venv/bin/python"
+  -DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_PROJECT_whimbrel_INCLUDE=cmake/precompile.cmake \
+  -DWHIMBREL_PYTHON=ON -DPython_EXECUTABLE="$PWD/.venv/bin/python"
 cmake --build build/clang --parallel "$(nproc)"
 build/clang/bin/whimbrel compare examples/demo/shapes.onnx examples/demo/star.jpg
 .venv/bin/python -m pytest -q -o pythonpath=build/clang/python \

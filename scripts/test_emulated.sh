@@ -19,7 +19,8 @@ done
 cross=build/aarch64
 scripts/aarch64_sysroot.sh $cross/sysroot
 cmake -S . -B $cross -G Ninja --log-level=WARNING --toolchain "$PWD/cmake/aarch64-linux-gnu.cmake" \
-  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DWHIMBREL_TESTS=ON
+  -DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_PROJECT_whimbrel_INCLUDE=cmake/precompile.cmake \
+  -DWHIMBREL_TESTS=ON
 cmake --build $cross --parallel "$(nproc)" --target whimbrel_cli ops_test
 .venv/bin/python -m pytest -q -m arm tests/python/test_arm.py
 qemu-aarch64 -cpu cortex-a53 -L $cross/sysroot $cross/bin/ops_test --gtest_brief=1 \

@@ -10,7 +10,7 @@ cmake -S . -B build/races -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clan
   -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_STANDARD_LIBRARIES=-lhwy \
   -DCMAKE_CXX_FLAGS="-O1 -fsanitize=thread" \
   -DCMAKE_EXE_LINKER_FLAGS="-shared-libsan -Wl,-rpath,${sanitizer%/*}" \
-  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DWHIMBREL_TESTS=ON -DWHIMBREL_CLI=OFF \
+  -DCMAKE_PROJECT_whimbrel_INCLUDE=cmake/precompile.cmake -DWHIMBREL_TESTS=ON -DWHIMBREL_CLI=OFF \
   -DWHIMBREL_{VISION,AUDIO,TEXT,OPENCL}=OFF
 cmake --build build/races --parallel "$(nproc)" --target runtime_test
 TSAN_OPTIONS="die_after_fork=0 halt_on_error=1" build/races/bin/runtime_test --gtest_brief=1

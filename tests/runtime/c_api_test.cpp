@@ -109,7 +109,7 @@ TEST_F(CApi, SavesAModelWithItsConstantsAndTransforms) {
   whimbrel_options_set_post(options_.get(), "neg");
   ASSERT_EQ(whimbrel_model_save(load().get(), path_.c_str()), WHIMBREL_OK);
   std::ifstream file(path_, std::ios::binary);
-  const std::string contents(std::istreambuf_iterator(file), {});
+  const std::string contents(std::istreambuf_iterator<char>(file), {});
   const auto model = make(whimbrel_model_load_bytes, whimbrel_model_destroy, contents.data(),
                           contents.size(), nullptr);
   const auto outputs = run(whimbrel_model_run, model, {{"x", x_.get()}});

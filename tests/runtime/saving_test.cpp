@@ -152,14 +152,13 @@ TEST(DimSteps, GiveBackRandomExpressions) {
   }
 }
 
-TEST(PageRun, KeepsAPageUntilAllOnItHaveDied) {
-  const auto run = std::make_shared<PageRun>(3 * huge_page_bytes);
-  std::vector<std::shared_ptr<Buffer>> buffers;
-  while (const auto buffer = run->allocate(700'001)) {
+TEST(PassingWeights, KeepAPageUntilAllOnItHaveDied) {
+  const PassingWeights passing;
+  std::vector<std::shared_ptr<Buffer>> buffers(8);
+  for (std::shared_ptr<Buffer>& buffer : buffers) {
+    buffer = Buffer::allocate(700'001);
     std::fill_n(buffer->host(), buffer->size(), std::byte{1});
-    buffers.push_back(buffer);
   }
-  ASSERT_EQ(buffers.size(), 8);
   const std::byte* first = buffers[0]->host();
   const std::shared_ptr<Buffer> kept = buffers[5];
   buffers.clear();
