@@ -16,12 +16,17 @@ def as_onnx(graph: Any) -> Any:
         constants.append(numpy_helper.from_array(np.asarray(array), f"c{len(constants)}"))
         return str(constants[-1].name)
 
+    turned: dict[int, Any] = {}  # weights in the layout of ONNX, by the ids of their values
     for node in graph.nodes:
         data, *rest = node.inputs
         own, inputs, attributes = node.op.attributes, [str(data.id)], {}
         match node.op.name:
+            case "Transpose" if data.constant is not None:
+                turned[node.outputs[0].id] = np.transpose(data.constant, own["perm"])
+                continue
             case "Conv":
-                op, inputs = "Conv", [*inputs, *(constant(value.constant) for value in rest)]
+                op = "Conv"
+                inputs += [constant(turned.get(value.id, value.constant)) for value in rest]
                 attributes = {"strides": own["strides"], "group": own["groups"]}
                 attributes["auto_pad"] = "VALID" if own["padding"] == "as_given" else "SAME_UPPER"
             case "Clip":
