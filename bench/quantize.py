@@ -205,11 +205,10 @@ class Job:
         expected = answers_in_onnxruntime(self.plain, final, case, threads)
         peer = answers_in_onnxruntime(self.theirs, final, case, threads)
 
-        settings = {"held_out": held_out, "post": case.post or None, "threads": threads}
-        settings["tolerance"] = self.tolerance
+        settings = {"post": case.post or None, "threads": threads, "tolerance": self.tolerance}
         start = time.process_time()
         try:
-            result = wb.quantize(self.source, calibration, self.ours, **settings)
+            result = wb.quantize(self.source, calibration, self.ours, held_out=held_out, **settings)
         except wb.Error as error:
             if not hasattr(error, "report"):
                 raise
