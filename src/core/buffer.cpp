@@ -17,17 +17,6 @@ std::byte* aligned(std::byte* block) {
   return block + -reinterpret_cast<uintptr_t>(block) % alignment;
 }
 
-// A few numbers share one block with their buffer.
-class SmallBuffer final : public Buffer {
- public:
-  static constexpr size_t capacity = 192;
-
-  explicit SmallBuffer(size_t bytes) : Buffer(aligned(block_), bytes) {}
-
- private:
-  std::byte block_[capacity + alignment - 1];
-};
-
 // Aligns by itself, because the heap's aligned allocation takes several times as long as its usual.
 class HeapBuffer final : public Buffer {
  public:
@@ -55,7 +44,6 @@ class BorrowedBuffer final : public Buffer {
 }  // namespace
 
 std::shared_ptr<Buffer> Buffer::allocate(size_t bytes) {
-  if (bytes <= SmallBuffer::capacity) return std::make_shared<SmallBuffer>(bytes);
   if (std::shared_ptr<Buffer> passing = PassingWeights::allocate(bytes)) return passing;
   std::unique_ptr<std::byte[]> block(bytes < PTRDIFF_MAX - alignment
                                          ? new (std::nothrow) std::byte[bytes + alignment - 1]
