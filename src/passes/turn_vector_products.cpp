@@ -35,9 +35,9 @@ void turn_vector_products(Graph& graph, const std::string& backend) {
                             of_matrices(turned.shape().rank()).perm)) {
       return {};
     }
-    const Value column =
-        builder.add(MatMul{}, {turned.producer().input(0), builder.add(of_matrices(rank), {row})});
-    return builder.add(of_matrices(column.shape().rank()), {column});
+    const Value column = builder.add(Unsqueeze{{-1}}, {builder.add(Squeeze{{-2}}, {row})});
+    const Value product = builder.add(MatMul{}, {turned.producer().input(0), column});
+    return builder.add(Unsqueeze{{-2}}, {builder.add(Squeeze{{-1}}, {product})});
   });
 }
 
