@@ -80,6 +80,7 @@ bench-full: bench hub-models
 	$(BENCH_PYTHON) bench/report.py $(FIGURES)/*.json
 	$(BENCH_PYTHON) bench/chart.py $(FIGURES)/*.json -o docs/speed.svg
 	$(BRIEFLY) --models main,corpus --threads 1 --engines whimbrel,ncnn,mnn
+	$(BENCH_PYTHON) bench/quantize.py --folder $(MODELS)
 	$(BENCH_PYTHON) bench/labels.py $(WHIMBREL_CORPUS) --folder $(MODELS)
 	$(BENCH_PYTHON) bench/pictures.py $(WHIMBREL_CORPUS)
 

@@ -21,6 +21,8 @@ constexpr auto examples = std::to_array<std::string_view>({
     "bench resnet50.onnx photo.jpg --pre imagenet --threads 1 --json",
     "profile resnet50.onnx --html report.html",
     "compare resnet50.onnx photo.jpg --pre imagenet",
+    "compare resnet50.onnx resnet50.whim other_photos/",
+    "quantize resnet50.onnx photos/ --pre imagenet -o resnet50.whim",
     "compile resnet50.onnx --pre imagenet --labels labels.txt -o resnet50.whim",
     "devices",
 });

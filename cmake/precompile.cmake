@@ -3,4 +3,4 @@
 
 cmake_language(DEFER CALL target_precompile_headers whimbrel_static PRIVATE
   <algorithm> <chrono> <cmath> <filesystem> <functional> <map> <mutex> <numeric> <ranges> <set>
-  <unordered_map> <fmt/format.h> <whimbrel/graph.h>)
+  <unordered_map> <fmt/core.h> <whimbrel/graph.h>)

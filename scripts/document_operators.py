@@ -44,8 +44,9 @@ Nor is the domain `ai.onnx.ml`, or the training operators.
 - ImageDecoder reads JPEG, PNG, WebP and BMP, and turns pictures upright. Other files are an error.
 - Integers of 4 and 2 bits serve as quantised weights, zero points and results of QuantizeLinear.
   Each takes a byte, also as an output of the model. An input or a Cast cannot have such a type.
-- MatMulNBits takes constant weights of 2, 4 or 8 bits, which become floats when the model is
-  compiled. DequantizePacked reads the formats whose blocks hold 32 weights.
+- MatMulNBits takes constant weights of 2, 4 or 8 bits. `cpu` keeps the first two in 4 bits, and
+  computes in f32. Otherwise they become floats when the model is compiled.
+- DequantizePacked reads the formats whose blocks hold 32 weights.
 - A value's rank may depend on the data. The few operators that need it early, such as Einsum, Tile
   and Attention, then refuse that value.
 - An index that is out of range is an error. An integer divided by zero is zero.

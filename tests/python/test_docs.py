@@ -1,5 +1,6 @@
 """Runs every snippet of the manual as it stands, beside small files of the names that it uses."""
 
+import functools
 import json
 import os
 import re
@@ -12,6 +13,7 @@ import soundfile
 import whimbrel as wb
 from onnx import helper, numpy_helper
 from small_models import DEMO, ROOT, WORDS, encoder, model_of, port, unary
+from test_quantize import drawings, lower_is_faster
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 FROM_CORPUS = {
@@ -90,7 +92,10 @@ std::vector<uint8_t> contents_of(const char* path) {
 def snippets(page, language):
     text = PAGES[page].read_text()
     if language == "shell":
-        return re.findall(r"^    (whimbrel (?:.*\\\n)*.*)", text, re.MULTILINE)
+        commands = re.findall(
+            r"^((?:    cmake .*\n)*    whimbrel (?:.*\\\n)*.*)", text, re.MULTILINE
+        )
+        return [command.strip() for command in commands]
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
@@ -114,9 +119,11 @@ def files(tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(DEMO, tmp_path, dirs_exist_ok=True)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    (tmp_path / "photos").mkdir()
-    for name in ["photo.jpg", "photos/1.jpg", "photos/2.jpg"]:
-        shutil.copy("star.jpg", name)
+    (tmp_path / "include").symlink_to(ROOT / "include")
+    shutil.copy("star.jpg", "photo.jpg")
+    drawings(tmp_path / "photos", 32)
+    drawings(tmp_path / "other_photos", 4, seed=1)
+    monkeypatch.setattr(wb, "quantize", functools.partial(wb.quantize, cost=lower_is_faster))
     for name in ["batch.npy", "input.npy"]:
         np.save(name, np.ones((1, 3, 224, 224), "f4"))
     for name in ["ids.npy", "mask.npy"]:
@@ -139,6 +146,8 @@ def files(tmp_path, monkeypatch, request):
     )
 
     def fetch(snippet):
+        if snippet.startswith("whimbrel compare") and "resnet50.whim" in snippet:
+            wb.quantize("resnet50.onnx", "photos", "resnet50.whim", pre="imagenet")
         for name, path in FROM_CORPUS.items():
             if name in snippet and not os.path.exists(name):
                 os.symlink(request.getfixturevalue("corpus") / path, name)
@@ -187,9 +196,17 @@ def test_c_and_cpp(files, page, language):
 
 def shell(command):
     path = f"{ROOT / 'build/bin'}:{os.environ['PATH']}"
-    subprocess.run(
-        ["bash", "-o", "pipefail", "-ec", command], check=True, env=os.environ | {"PATH": path}
+    done = subprocess.run(
+        ["bash", "-o", "pipefail", "-ec", command],
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
     )
+    # The quantiser refuses where it gains no time, which is up to the machine.
+    gains_nothing = "whimbrel quantize" in command and re.search(
+        "clearly faster|makes the model faster", done.stdout
+    )
+    assert done.returncode == 0 or gains_nothing, done.stderr
 
 
 @pytest.mark.parametrize(

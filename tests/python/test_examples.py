@@ -40,9 +40,9 @@ def test_detect_and_classify(corpus, tmp_path):
     lines = lines_of(
         "detect_and_classify.py", *models, corpus / "images/photos/african_elephants.jpg"
     )
-    assert any(
-        line.startswith("elephant at [") and line.endswith("African elephant") for line in lines
-    )
+    # The detector takes them for cows, in LiteRT too. The closer look knows better.
+    assert len(lines) >= 2
+    assert all(line.startswith("cow at [") and line.endswith(": tusker") for line in lines)
     Image.new("RGB", (300, 200)).save(tmp_path / "night.png")
     assert lines_of("detect_and_classify.py", *models, tmp_path / "night.png") == []
 

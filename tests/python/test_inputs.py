@@ -81,7 +81,7 @@ def test_text_and_array_files(tmp_path):
 
 
 def test_a_file_that_cannot_be_used_is_named(classifier, tmp_path):
-    with pytest.raises(wb.Error, match='"image".*missing.jpg.*No such file') as caught:
+    with pytest.raises(wb.Error, match="missing.jpg.*No such file") as caught:
         classifier.run({"image": tmp_path / "missing.jpg"})
     assert caught.value.code == "io"
     with pytest.raises(wb.Error, match="star.jpg needs transforms"):

@@ -148,7 +148,7 @@ def test_the_stubs_name_all_that_the_extension_has():
     assert public_members(wb._core) <= names_in(stubs.body)
     for node in stubs.body:
         if isinstance(node, ast.ClassDef) and node.name not in ("Error", "_Options"):
-            declared = {name for name in names_in(node.body) if not name.startswith("_")}
+            declared = {name for name in names_in(node.body) if name[0] not in "_."}
             assert public_members(getattr(wb._core, node.name)) == declared, node.name
 
 

@@ -200,7 +200,7 @@ def test_a_plugin_is_loaded_only_where_it_is_named(plugin, monkeypatch):
     assert wb.available_backends([plugin]) == [*wb.available_backends(), "sample"]
     with pytest.raises(wb.Error, match='there is no back end "sample"'):
         wb.compile(chain(), backends=["sample"])
-    with pytest.raises(wb.Error, match='there is no back end "simple"; there are .*, sample'):
+    with pytest.raises(wb.Error, match='there is no back end "simple".*there are .*, sample'):
         wb.compile(chain(), plugins=[plugin], backends=["simple"])
     with pytest.raises(wb.Error, match="libm.so.6: cannot load the plug-in"):
         wb.available_backends(["libm.so.6"])

@@ -14,7 +14,7 @@ PUBLIC = {
     "ops": "compose operators quantized",
     "formats": "chain npy read save signatures",
     "backends": "opencl plugin",
-    "runtime": "c_api model",
+    "runtime": "c_api executor model processor scheduler stream",
     "tools": "compare quantizer samples whimbrel",
 }
 

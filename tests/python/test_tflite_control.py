@@ -186,7 +186,7 @@ def two_signatures():
     nets[0].file.signatureDefs = []
     for net, key, name in zip(nets, ("negate", "grow"), ("NEG", "EXP"), strict=True):
         x = net.input(shape=X.shape, name=f"{key}_x:0")
-        y = net.op(name, [x], net.tensor(name="Call:0"))
+        y = net.op(name, [x], net.tensor(shape=X.shape, name="Call:0"))
         signature = schema.SignatureDefT()
         signature.signatureKey, signature.subgraphIndex = key, net.finish(y)
         signature.inputs = [schema.TensorMapT(name="x", tensorIndex=x)]
