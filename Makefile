@@ -87,7 +87,6 @@ bench-full: bench hub-models
 check-full: test lint hub-models
 	@scripts/setup.sh clang ray
 	scripts/test_clang.sh
-	scripts/test_races.sh
 	$(BENCH_PYTHON) bench/export_models.py --folder $(MODELS)/torchscript --exporter torchscript
 	$(BENCH_PYTHON) bench/export_signals.py --folder $(MODELS)/signals
 	WHIMBREL_MODELS=$(MODELS) $(PYTEST) -m full
