@@ -110,7 +110,7 @@ nb::tuple run_comparison(const PyGraph& first, const PyGraph& second, const Samp
 
 void bind_tools(nb::module_& module) {
   const auto any = nb::arg().none();
-  nb::class_<Samples>(module, "Samples");
+  const nb::class_<Samples> opaque(module, "Samples");
   module.def("samples_in", samples_in);
   module.def("samples_of", samples_of);
   module.def("quantize", run_quantizer, nb::arg(), nb::arg(), any, nb::arg(), any, nb::arg());

@@ -34,14 +34,15 @@ def feed():
     return {"image": wb.Executor(wb.load(SHAPES).metadata["whimbrel.preprocess"])(STAR)[None]}
 
 
-def logits_on(arm, model):
-    (answer,) = arm("run", model, STAR)
-    return np.float32([answer["outputs"][0]["values"]])
+def logits_on(arm, model, folder):
+    arm("run", model, STAR, "-o", folder)
+    (file,) = folder.rglob("*.npy")
+    return np.load(file)
 
 
-def test_a_float_model(arm, feed):
+def test_a_float_model(arm, feed, tmp_path):
     (expected,) = onnxruntime.InferenceSession(SHAPES).run(None, feed)
-    np.testing.assert_allclose(logits_on(arm, SHAPES), expected, 1e-4, 1e-4)
+    np.testing.assert_allclose(logits_on(arm, SHAPES, tmp_path), expected, 1e-4, 1e-4)
 
 
 def test_an_int8_model(arm, feed, tmp_path):
@@ -49,7 +50,7 @@ def test_an_int8_model(arm, feed, tmp_path):
     quantize_static(SHAPES, model, SimpleNamespace(get_next=samples.pop), per_channel=True)
     native = wb.load(model)
     assert any(part.op == "IntegerConv" for part in native.placement())
-    got = logits_on(arm, model)
+    got = logits_on(arm, model, tmp_path)
     step = np.ptp(got) / 250
     np.testing.assert_allclose(got, native.run(feed)["logits"], atol=step / 100)
     # Its optimised kernels saturate on processors without VNNI.
