@@ -23,7 +23,11 @@ cmake -S . -B $cross -G Ninja --log-level=WARNING --toolchain "$PWD/cmake/aarch6
   -DWHIMBREL_TESTS=ON
 cmake --build $cross --parallel "$(nproc)" --target whimbrel_cli ops_test
 .venv/bin/python -m pytest -q -m arm tests/python/test_arm.py
-qemu-aarch64 -cpu cortex-a53 -L $cross/sysroot $cross/bin/ops_test --gtest_brief=1 \
-  --gtest_filter='Kernels/*:Integers/*'
-qemu-aarch64 -cpu cortex-a76 -L $cross/sysroot $cross/bin/ops_test --gtest_brief=1 \
-  --gtest_filter='Integers/*'
+
+# Emulation is slow, so each core takes a share of the tests.
+test_kernels() {
+  seq 0 $(($(nproc) - 1)) | xargs -P 0 -I {} env GTEST_TOTAL_SHARDS="$(nproc)" GTEST_SHARD_INDEX={} \
+    qemu-aarch64 -cpu "$1" -L $cross/sysroot $cross/bin/ops_test --gtest_brief=1 --gtest_filter="$2"
+}
+test_kernels cortex-a53 'Kernels/*:Integers/*'
+test_kernels cortex-a76 'Integers/*'

@@ -13,7 +13,7 @@ constexpr size_t max_tensor_bytes = size_t{1} << 40;
 
 class OneText final : public Buffer {
  public:
-  OneText() : Buffer(reinterpret_cast<std::byte*>(&text_), sizeof text_) {}
+  OneText() : Buffer(reinterpret_cast<std::byte*>(&text_), sizeof(std::string)) {}
 
  private:
   std::string text_;
