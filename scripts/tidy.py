@@ -1,7 +1,7 @@
 """Runs clang-tidy on the given files, with the flags of the build in `build`.
 
-It spends nearly all its time in the standard library's headers, so it gets many files as one. Those
-that fail there, perhaps only because their private names clash, are tried again apart.
+It spends most of its time in the standard library's headers, so it gets many files as one. Those
+that fail there, perhaps only because their private names still clash, are tried again apart.
 """
 
 import json
@@ -17,7 +17,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 MOST_TOGETHER = 20
 # The commands are GCC's. Clang also warns of deprecations inside GCC 12's own library.
-FOR_CLANG = ["-Wno-unknown-warning-option", "-Wno-deprecated-declarations", "-O2"]
+FOR_CLANG = [
+    "-Wno-unknown-warning-option",
+    "-Wno-deprecated-declarations",
+    "-ferror-limit=0",
+    "-O2",
+]
 Flags = tuple[str, ...]
 
 
@@ -29,6 +34,24 @@ def flags_by_file() -> dict[Path, list[Flags]]:
         flags = tuple(word for word in words[1 : words.index("-o")] if word[:2] not in ("-O", "-f"))
         found.setdefault(Path(entry["file"]), []).append(flags)
     return found
+
+
+def private_names(file: Path) -> set[str]:
+    """Roughly: the name on each line that starts at the margin of an unnamed namespace."""
+    text = "".join(re.findall(r"(?ms)^namespace \{$(.*?)^\}  // namespace$", file.read_text()))
+    return set(re.findall(r"(?m)^(?!TEST|template)\w[^(={\n]*?(\w+)(?: final| : .*)? ?[(={]", text))
+
+
+def groups_of(files: list[Path]) -> list[list[Path]]:
+    groups: list[tuple[list[Path], set[str]]] = []
+    for file in files:
+        names = private_names(file)
+        fitting = (one for one in groups if len(one[0]) < MOST_TOGETHER and not one[1] & names)
+        if (group := next(fitting, None)) is None:
+            groups.append(group := ([], set()))
+        group[0].append(file)
+        group[1].update(names)
+    return [members for members, _ in groups]
 
 
 def complaints(files: list[Path], flags: Flags) -> str:
@@ -58,11 +81,7 @@ def main() -> None:
         # The examples are not built with the rest.
         for flags in known.get(file, known[ROOT / "cli/main.cpp"]):
             alike.setdefault(flags, []).append(file)
-    jobs = [
-        (files[start : start + MOST_TOGETHER], flags)
-        for flags, files in alike.items()
-        for start in range(0, len(files), MOST_TOGETHER)
-    ]
+    jobs = [(group, flags) for flags, files in alike.items() for group in groups_of(files)]
     has_failed = False
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for text in pool.map(lambda job: complaints(*job), jobs):

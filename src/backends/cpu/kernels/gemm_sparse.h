@@ -93,12 +93,12 @@ HWY_NOINLINE HWY_FLATTEN void multiply_chunk(const Pass& pass, const Chunk chunk
       }
     };
     if constexpr (2 * vectors > sparse_vectors) {
-      while (bits != 0) add_next(sums[0]);
+      while (bits != 0) add_next(sums[0]);  // NOLINT(bugprone-infinite-loop)
     } else {
       // So few sums would wait on themselves, so two sets take turns.
       V others[vectors];
       for (V& other : others) other = zero();
-      while (bits != 0) {
+      while (bits != 0) {  // NOLINT(bugprone-infinite-loop): add_next clears one
         add_next(sums[0]);
         if (bits != 0) add_next(others);
       }

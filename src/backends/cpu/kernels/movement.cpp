@@ -189,7 +189,7 @@ HWY_INLINE bool move_elements(const Move& job) {
   if (job.columns.from == 0) {
     fill_rows<T>(job);
   } else if (job.rows.from == job.run &&
-             !(job.rows.extent < 4 && job.columns.from == 4 * job.run)) {
+             (job.rows.extent >= 4 || job.columns.from != 4 * job.run)) {
     transpose_planes<T>(job);
   } else if (job.columns.from == -job.run) {
     thin_rows<T, -1>(job);
