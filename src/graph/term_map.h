@@ -18,7 +18,7 @@ class TermMap {
     const auto known = found_.find(term);
     return known != found_.end() ? &known->second : nullptr;
   }
-  const T& add(const void* term, T result) {
+  const T& add(const void* term, T result) {  // NOLINT(performance-unnecessary-value-param)
     return found_.emplace(term, std::move(result)).first->second;
   }
 

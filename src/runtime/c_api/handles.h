@@ -61,7 +61,7 @@ std::span<T> given(T* items, size_t count, const char* name) {
 
 /// Puts what `make` gives behind a new handle.
 template <class Handle, class Make>
-whimbrel_status create(Handle** handle, const Make& make) noexcept {
+whimbrel_status create(Handle** handle, const Make& make) {
   return attempt([&] {
     *given(handle, "the place for the result") = nullptr;
     *handle = new Handle{make()};
