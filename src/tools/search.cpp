@@ -111,7 +111,8 @@ class Search {
       const Mix mix = uniform(precision);
       if (std::ranges::count(options_.precisions, precision) == 0 || mix == floats_) continue;
       // Without the instructions, bf16 changes nothing.
-      if (precision == bf16 && (bf16_drift_ = drift(mix)) == 0) continue;
+      if (precision == bf16) bf16_drift_ = drift(mix);
+      if (precision == bf16 && bf16_drift_ == 0) continue;
       allowed_.push_back(precision);
       mixes.push_back(mix);
     }

@@ -52,10 +52,14 @@ def smaller_graphs(model, feed, evaluate):
             yield pruned(cut), feed | values
 
 
+def size_of(model):
+    return len(model.graph.node), len(model.graph.output)
+
+
 def shrink(model, feed, fails, evaluate):
     """The smallest graph found that still `fails`. `evaluate` gives a model's right results."""
     for smaller, values in smaller_graphs(model, feed, evaluate):
         inputs = {port.name: values[port.name] for port in smaller.graph.input}
-        if fails(smaller, inputs):
+        if size_of(smaller) < size_of(model) and fails(smaller, inputs):
             return shrink(smaller, inputs, fails, evaluate)
     return model, feed

@@ -16,7 +16,7 @@ def test_half_precision_uses_the_f32_kernels(dtype):
 
     half, single = load(layers(dtype), "cpu"), load(layers(np.float32), "cpu")
     kernels = [[(p.op, p.kernel) for p in model.placement()] for model in (half, single)]
-    assert kernels[0][1:] == kernels[1]  # the last Cast is fused
+    assert [part for part in kernels[0] if part[0] != "Cast"] == kernels[1]
     feed = {"x": floats(1, 8, 6, 6, dtype=dtype)}
     (ours,), (plain,) = half.run(feed).values(), load(layers(dtype)).run(feed).values()
     assert ours.dtype == dtype

@@ -30,7 +30,8 @@ def runner(model, backend="reference"):
         session = onnx_runtime(model)
         return lambda feed: session.run(None, feed)
     threads = 1 if backend == "reference" else (1, 1, 2, 3)[len(model.graph.node) % 4]
-    loaded = wb.load(model.SerializeToString(), backends=[backend], threads=threads)
+    backends = [backend, "cpu"] if backend == "opencl" else [backend]  # it has no LSTM or TopK
+    loaded = wb.load(model.SerializeToString(), backends=backends, threads=threads)
     return lambda feed: list(loaded.run(feed).values())
 
 
