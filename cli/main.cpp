@@ -11,6 +11,7 @@
 #include "print.h"
 #include "usage.h"
 #include "whimbrel/chain.h"
+#include "whimbrel/limits.h"
 #include "whimbrel/suggestion.h"
 #include "whimbrel/version.h"
 
@@ -65,6 +66,28 @@ void add_precision(CLI::App& command, const std::string& flag, std::string& prec
   command.add_option(flag, precision, "Default: f32")->check(CLI::IsMember({"f32", "bf16", "f16"}));
 }
 
+// It holds as soon as it is parsed, since checking a chain may already meet a limit.
+void add_limit_flag(CLI::App& command) {
+  const auto set = [](const std::string& item) {
+    const size_t equals = item.find('=');
+    int64_t value = 0;
+    if (equals == std::string::npos || !CLI::detail::lexical_cast(item.substr(equals + 1), value)) {
+      throw CLI::ValidationError("expected NAME=NUMBER, but found " + item);
+    }
+    try {
+      set_limit(item.substr(0, equals), value);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(error.what());
+    }
+  };
+  command.add_option("--limit")
+      ->description("Change a limit, such as memory_bytes, pixels or milliseconds")
+      ->type_name("NAME=NUMBER")
+      ->take_all()
+      ->trigger_on_parse()
+      ->each(set);
+}
+
 void add_engine_flags(CLI::App& command, Arguments& arguments) {
   Options& options = arguments.options;
   add_list(command, "--backend", options.backends, "In order of preference (default: cpu)");
@@ -73,6 +96,7 @@ void add_engine_flags(CLI::App& command, Arguments& arguments) {
       ->allow_extra_args(false);
   command.add_option("--threads", options.threads, "Default: as many as the process may use")
       ->check(at_least(0));
+  add_limit_flag(command);
   command.add_flag("--json", arguments.json, "Print JSON");
 }
 

@@ -57,8 +57,11 @@ std::string OutputFolder::write(const std::string& name, const std::string& exte
   std::ofstream file(path, std::ios::binary);
   file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
   file.close();
-  if (!file) fail("{}: cannot write the file: {}", path.string(), std::strerror(errno));
-  return path;
+  if (file) return path;
+  const std::string cause = std::strerror(errno);
+  std::error_code ignored;
+  fs::remove(path, ignored);
+  fail("{}: cannot write the file: {}", path.string(), cause);
 }
 
 fs::path OutputFolder::new_path(const std::string& name, const std::string& extension) {

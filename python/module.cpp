@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -9,6 +10,7 @@
 
 #include "bindings.h"
 #include "whimbrel/error.h"
+#include "whimbrel/limits.h"
 #include "whimbrel/model.h"
 #include "whimbrel/version.h"
 
@@ -112,6 +114,9 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   // A callback that refers to its own graph or model lives until the interpreter ends.
   nb::set_leak_warnings(false);
   module.attr("__version__") = whimbrel::version;
+  module.def("limits", whimbrel::limits, "What models and media may ask of this process, by name.");
+  module.def("set_limit", whimbrel::set_limit, nb::arg("name"), nb::arg("value"),
+             "Changes one of `limits()`, for all threads and models.");
   bind_error(module);
   bind_types(module);
   bind_operators(module);

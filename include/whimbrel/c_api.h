@@ -31,6 +31,10 @@ typedef enum {
 const char* whimbrel_last_error(void);
 const char* whimbrel_version(void);
 
+/* The limits of this process, by their names in limits.h, such as "memory_bytes". */
+whimbrel_status whimbrel_get_limit(const char* name, int64_t* value);
+whimbrel_status whimbrel_set_limit(const char* name, int64_t value);
+
 /* Tensors: dense and row-major */
 
 typedef enum {

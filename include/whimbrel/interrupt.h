@@ -16,7 +16,7 @@ class InterruptCheck {
   InterruptCheck& operator=(const InterruptCheck&) = delete;
   ~InterruptCheck();
 
-  /// Calls this thread's latest check, if that is due. A long operator of your own may do so too.
+  /// Calls those of this thread's checks that are due. A long operator of your own may do so too.
   static void poll();
 
  private:

@@ -18,6 +18,7 @@
 #include "whimbrel/field.h"
 #include "whimbrel/graph.h"
 #include "whimbrel/interrupt.h"
+#include "whimbrel/limits.h"
 #include "whimbrel/model.h"
 #include "whimbrel/npy.h"
 #include "whimbrel/op.h"

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/check.h"
+#include "core/limit_checks.h"
 #include "core/pages.h"
 
 namespace whimbrel {
@@ -17,16 +18,26 @@ std::byte* aligned(std::byte* block) {
   return block + -reinterpret_cast<uintptr_t>(block) % alignment;
 }
 
-// Aligns by itself, because the heap's aligned allocation takes several times as long as its usual.
-class HeapBuffer final : public Buffer {
- public:
-  HeapBuffer(std::unique_ptr<std::byte[]> block, size_t bytes)
-      : Buffer(aligned(block.get()), bytes), block_(std::move(block)) {
-    prefer_huge_pages({host(), bytes});
+struct Block {
+  // What the heap and a tensor add counts too, or a great many tiny ones would go unnoticed.
+  static constexpr size_t overhead = 256;
+
+  explicit Block(size_t bytes)
+      : claim(std::max(bytes, bytes + overhead)),
+        memory(new(std::nothrow) std::byte[bytes + alignment - 1]) {
+    if (!memory) fail(ErrorCode::limit, "out of memory: could not get {} bytes", bytes);
   }
 
- private:
-  std::unique_ptr<std::byte[]> block_;
+  MemoryClaim claim;
+  std::unique_ptr<std::byte[]> memory;
+};
+
+// Aligns by itself, because the heap's aligned allocation takes several times as long as its usual.
+class HeapBuffer final : Block, public Buffer {
+ public:
+  explicit HeapBuffer(size_t bytes) : Block(bytes), Buffer(aligned(memory.get()), bytes) {
+    prefer_huge_pages({host(), bytes});
+  }
 };
 
 class BorrowedBuffer final : public Buffer {
@@ -45,11 +56,7 @@ class BorrowedBuffer final : public Buffer {
 
 std::shared_ptr<Buffer> Buffer::allocate(size_t bytes) {
   if (std::shared_ptr<Buffer> passing = PassingWeights::allocate(bytes)) return passing;
-  std::unique_ptr<std::byte[]> block(bytes < PTRDIFF_MAX - alignment
-                                         ? new (std::nothrow) std::byte[bytes + alignment - 1]
-                                         : nullptr);
-  if (!block) fail(ErrorCode::limit, "out of memory: could not get {} bytes", bytes);
-  return std::make_shared<HeapBuffer>(std::move(block), bytes);
+  return std::make_shared<HeapBuffer>(bytes);
 }
 
 std::shared_ptr<Buffer> Buffer::borrow(std::span<std::byte> memory,

@@ -26,10 +26,11 @@ InterruptCheck::InterruptCheck(std::function<void()> check, std::chrono::millise
 InterruptCheck::~InterruptCheck() { latest = outer_; }
 
 void InterruptCheck::poll() {
-  InterruptCheck* const self = latest;
-  if (self == nullptr || coarse_time() < self->due_) return;
-  self->due_ = coarse_time() + self->period_;
-  self->check_();
+  for (InterruptCheck* self = latest; self != nullptr; self = self->outer_) {
+    if (coarse_time() < self->due_) continue;
+    self->due_ = coarse_time() + self->period_;
+    self->check_();
+  }
 }
 
 }  // namespace whimbrel

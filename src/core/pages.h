@@ -14,6 +14,11 @@ inline constexpr size_t huge_page_bytes = size_t{2} << 20;
 /// pages where the system grants them. For arenas and weights: slow to get, but quick to stream.
 std::shared_ptr<Buffer> allocate_pages(size_t bytes);
 
+/// The same for pages that are filled bit by bit, and may never be. They count towards the limit on
+/// memory only as far as `claim_pages` is told.
+std::shared_ptr<Buffer> reserve_pages(size_t bytes);
+void claim_pages(Buffer& reserved, size_t bytes);
+
 /// Asks for huge pages wherever they fit into this memory. One costs far less to get than its worth
 /// in small ones.
 void prefer_huge_pages(std::span<std::byte> memory);

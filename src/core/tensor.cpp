@@ -4,12 +4,11 @@
 #include <utility>
 
 #include "core/dispatch.h"
+#include "core/limit_checks.h"
 #include "whimbrel/datum.h"
 
 namespace whimbrel {
 namespace {
-
-constexpr size_t max_tensor_bytes = size_t{1} << 40;
 
 class OneText final : public Buffer {
  public:
@@ -19,12 +18,19 @@ class OneText final : public Buffer {
   std::string text_;
 };
 
+struct Texts {
+  explicit Texts(size_t count) : claim(count * sizeof(std::string)), all(count) {}
+
+  MemoryClaim claim;
+  std::vector<std::string> all;
+};
+
 std::shared_ptr<Buffer> allocate_elements(DType dtype, const Extents& shape) {
   const size_t bytes = byte_size(dtype, shape);
   if (dtype != DType::string) return Buffer::allocate(bytes);
   if (shape.product() == 1) return std::make_shared<OneText>();
-  auto strings = std::make_shared<std::vector<std::string>>(shape.product());
-  return Buffer::borrow(std::as_writable_bytes(std::span(*strings)), strings);
+  const auto texts = std::make_shared<Texts>(shape.product());
+  return Buffer::borrow(std::as_writable_bytes(std::span(texts->all)), texts);
 }
 
 }  // namespace
@@ -32,11 +38,11 @@ std::shared_ptr<Buffer> allocate_elements(DType dtype, const Extents& shape) {
 size_t byte_size(DType dtype, const Extents& shape) {
   // Zeros are skipped, so that no partial product of an empty tensor's extents overflows either.
   size_t bound = size_of(dtype);
+  const auto most = static_cast<size_t>(limit_on(Limit::tensor_bytes));
   for (const int64_t extent : shape) {
     require(extent >= 0, "the shape {} has a negative extent", shape);
-    if (__builtin_mul_overflow(bound, std::max<int64_t>(extent, 1), &bound) ||
-        bound > max_tensor_bytes) {
-      fail(ErrorCode::limit, "{}{} is past the limit of 1 TiB for a tensor", dtype, shape);
+    if (__builtin_mul_overflow(bound, std::max<int64_t>(extent, 1), &bound) || bound > most) {
+      refuse_past(Limit::tensor_bytes, fmt::format("{}{}", dtype, shape));
     }
   }
   return static_cast<size_t>(shape.product()) * size_of(dtype);

@@ -6,8 +6,8 @@
 
 #include <chrono>
 #include <climits>
+#include <exception>
 #include <optional>
-#include <system_error>
 #include <thread>
 #include <tuple>
 #include <utility>
@@ -67,8 +67,8 @@ class ThreadPool::Crew {
     try {
       for (int thread = 1; thread < size; ++thread)
         helpers_.emplace_back(&Crew::help, this, thread);
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-      // The system allows no more threads. Those that exist take the others' pieces.
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // The system has no more threads, or no memory. Those that exist take the others' pieces.
     }
   }
 

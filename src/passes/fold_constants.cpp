@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/check.h"
+#include "core/limit_checks.h"
 #include "passes/rewrites.h"
 
 namespace whimbrel {
@@ -13,8 +14,8 @@ namespace {
 // A few bytes of model can describe gigabytes. So a result has no more elements than the largest
 // input, unless it is small, or only joins its inputs, which a chain could do over and over.
 bool stays_small(Node node) {
-  constexpr size_t small_bytes = size_t{1} << 20;
-  constexpr size_t max_joined_bytes = size_t{64} << 20;
+  const auto small_bytes = static_cast<size_t>(limit_on(Limit::folded_bytes));
+  const size_t max_joined_bytes = 64 * small_bytes;
   int64_t largest = 0;
   int64_t total = 0;
   for (const Value input : node.inputs()) {
@@ -40,6 +41,7 @@ std::vector<Tensor> constant_outputs(Node node) {
       !std::ranges::all_of(node.inputs(), is_known) || !stays_small(node)) {
     return inferred;
   }
+  InterruptCheck::poll();
   std::vector<Tensor> arguments;
   for (const Value input : node.inputs()) arguments.push_back(input ? input.constant() : Tensor());
   return within([&] { return to_string(node); }, [&] { return evaluate(node.op(), arguments); });

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backends/plugin/plugin.h"
+#include "core/limit_checks.h"
 #include "core/processors.h"
 #include "core/text.h"
 #include "passes/passes.h"
@@ -128,6 +129,7 @@ std::vector<std::string> pass_names(const std::vector<std::string>& backends) {
 }
 
 Model compile(Graph graph, const Options& options) {
+  const std::optional<Deadline> deadline = usual_deadline();
   std::vector<std::shared_ptr<Backend>> backends = start_backends(options);
   return within([source = graph.source()] { return source; },
                 [&] {
@@ -142,6 +144,7 @@ Model compile(Graph graph, const Options& options) {
 }
 
 Graph optimize(Graph graph, const Options& options) {
+  const std::optional<Deadline> deadline = usual_deadline();
   const std::vector<std::shared_ptr<Backend>> backends = start_backends(options);
   within([&] { return graph.source(); },
          [&] {

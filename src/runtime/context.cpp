@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "core/denormals.h"
+#include "core/limit_checks.h"
 #include "core/text.h"
 #include "runtime/session.h"
 #include "runtime/workloads.h"
@@ -116,6 +117,7 @@ void Context::Session::run_in_slices(std::span<const Tensor> offers) {
 
 void Context::Session::run_frame(std::span<const NamedInput> inputs,
                                  std::span<const Tensor> offers) {
+  const std::optional<Deadline> deadline = usual_deadline();
   const bool holds_memory = workspace_.held_bytes() > 0;
   try {
     run_once(inputs, offers);

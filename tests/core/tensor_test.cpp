@@ -77,8 +77,8 @@ TEST(Tensor, RefusesShapesThatCannotExist) {
     return error_of([&] { Tensor::zeros(DType::f32, shape); });
   };
   EXPECT_THAT(making({2, -1}), HasSubstr("negative"));
-  EXPECT_THAT(making({1 << 20, 1 << 20}), HasSubstr("1 TiB"));
-  EXPECT_THAT(making({0, INT64_MAX, INT64_MAX}), HasSubstr("1 TiB"));
+  EXPECT_THAT(making({1 << 20, 1 << 20}), HasSubstr("tensor_bytes="));
+  EXPECT_THAT(making({0, INT64_MAX, INT64_MAX}), HasSubstr("tensor_bytes="));
   EXPECT_EQ(making({0, 3}), "no error");
   EXPECT_THAT(error_of([] { Extents::filled(9, 1); }), HasSubstr("at most 8 axes"));
   EXPECT_THAT(error_of([] { Tensor::of<float>({3}, {1, 2}); }), HasSubstr("needs 3 values"));

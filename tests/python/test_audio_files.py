@@ -107,7 +107,7 @@ def test_limits():
     slow = slow[:24] + struct.pack("<I", 1) + slow[28:]
     chain = wb.Executor([audio.Decode(), audio.Resample(16000)])
     for file in (with_flac_length(encoded("FLAC"), 2**35), slow):
-        with pytest.raises(wb.Error, match="more than the limit of 536870912") as raised:
+        with pytest.raises(wb.Error, match="past the limit samples=536870912") as raised:
             chain(file)
         assert raised.value.code == "limit"
 

@@ -134,7 +134,7 @@ def test_deep_nesting_is_refused():
     for _ in range(1000):
         graph = field(1, field(4, b"If") + field(5, field(1, b"then_branch") + field(6, graph)))
     error = refusal(model_around(graph))
-    assert (error.code, str(error)) == ("limit", "subgraphs are nested deeper than the limit of 32")
+    assert error.code == "limit" and "subgraphs is past the limit nesting=32" in str(error)
 
 
 @pytest.mark.parametrize(

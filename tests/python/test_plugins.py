@@ -1,5 +1,7 @@
 """The sample plug-in, built outside the tree, and placement among several back ends."""
 
+import ctypes
+import itertools
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -234,3 +236,31 @@ def test_a_faulty_plugin_is_a_clear_error(tmp_path, old, new, message):
     options = {"plugins": [variant(tmp_path, {old: new})], "backends": ["sample"]}
     with pytest.raises(wb.Error, match=message):
         wb.compile(chain(ops.Relu), **options).run({"x": noise(1, 6)})
+
+
+def test_a_failure_in_any_call_leaks_nothing_and_spares_the_model(tmp_path):
+    counting = """int calls_left, blocks;
+        #define FAILS (--calls_left == 0)
+        #define malloc(bytes) (FAILS ? NULL : (++blocks, malloc(bytes)))
+        #define free(block) (blocks -= (block) != NULL, free(block))
+    """
+    calls = ["const Plan* plan = handle;", "memcpy(to, ", "memcpy(address_of(to), "]
+    changes = {call: f'if (FAILS) return refuse(message, "hot"); {call}' for call in calls}
+    copy = "write_memory(device, value->constant, place, bytes_of(value), message)"
+    changes[copy] = f"if ({copy}) return release_memory(device, *program), 1"
+    library = variant(tmp_path, changes | {"/* Memory */": counting})
+    left, blocks = (ctypes.c_int.in_dll(ctypes.CDLL(library), n) for n in ["calls_left", "blocks"])
+    graph = chain(ops.MatMul, ops.Softmax, ops.MatMul)
+    for call in itertools.count(1):
+        left.value, model = call, None
+        try:
+            model = wb.compile(graph, plugins=[library], backends=["sample", "cpu"])
+            model.run({"x": noise(3, 6)})
+            break
+        except wb.Error as error:
+            assert "sample: " in str(error)
+        if model:
+            assert_like_reference(model, graph)
+        del model
+        assert blocks.value == 0
+    assert left.value > 0 and call > 15

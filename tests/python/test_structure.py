@@ -8,8 +8,8 @@ ROOT = Path(__file__).parents[2]
 LAYERS = ["core", "graph", "ops", "formats", "passes", "backends", "runtime", "tools"]
 # The layer of each public header. Those under ops/ are of that layer.
 PUBLIC = {
-    "core": "accessor buffer datum dim dtype error export extents interrupt quantization "
-    "suggestion tensor type version",
+    "core": "accessor buffer datum dim dtype error export extents interrupt limits "
+    "quantization suggestion tensor type version",
     "graph": "expression field graph op op_holder specialize validate value",
     "ops": "compose operators quantized",
     "formats": "chain npy read save signatures",

@@ -166,7 +166,7 @@ def test_a_subgraph_that_calls_itself_is_refused():
     condition = net.input("bool", [1])
     error = refusal(net.model(net.op("IF", [condition, condition], net.tensor("bool"), chosen)))
     assert error.code == "limit"
-    assert "nested at most 32 deep" in str(error)
+    assert "past the limit nesting=32" in str(error)
 
 
 def test_subgraphs_that_unfold_to_millions_of_nodes_are_refused():

@@ -19,7 +19,7 @@
 namespace WHIMBREL_PUBLIC whimbrel {
 namespace audio {
 
-/// No clip is decoded or resampled to more samples than this, over all its channels.
+/// The most that a length or hop may be. The limit "samples" of limits.h bounds a whole clip.
 inline constexpr int64_t max_samples = int64_t{1} << 29;
 inline constexpr int64_t max_sample_rate = 1'536'000;
 inline constexpr int64_t max_fft_size = int64_t{1} << 20;

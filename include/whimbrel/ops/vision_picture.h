@@ -11,7 +11,7 @@
 namespace WHIMBREL_PUBLIC whimbrel {
 namespace vision {
 
-/// No picture is decoded or resized to more pixels than this.
+/// The most along one side. The limit "pixels" of limits.h bounds a whole picture.
 inline constexpr int64_t max_pixels = int64_t{1} << 28;
 
 /// `area` averages the pixels that an output covers: Pillow's BOX, and OpenCV's INTER_AREA.

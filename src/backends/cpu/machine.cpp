@@ -28,9 +28,10 @@ std::byte* Machine::allocate(size_t bytes) const {
   if (chunks_.empty() || chunks_.back()->size() - used_ < bytes) {
     // Pages that are never touched cost nothing, but a tiny model should not touch a huge one.
     const size_t usual = chunks_.empty() ? huge_page_bytes / 32 : 32 * huge_page_bytes;
-    chunks_.push_back(allocate_pages(std::max(bytes, usual)));
+    chunks_.push_back(reserve_pages(std::max(bytes, usual)));
     used_ = 0;
   }
+  claim_pages(*chunks_.back(), bytes);
   return chunks_.back()->host() + std::exchange(used_, used_ + bytes);
 }
 

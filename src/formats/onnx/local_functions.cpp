@@ -5,12 +5,10 @@
 #include <unordered_map>
 
 #include "core/check.h"
+#include "core/limit_checks.h"
 
 namespace whimbrel::onnx {
 namespace {
-
-// Functions that each call the next twice make a huge graph from a tiny file.
-constexpr size_t max_copied_items = size_t{1} << 21;
 
 const AttributeProto* find_attribute(const std::vector<AttributeProto>& list,
                                      std::string_view name) {
@@ -53,12 +51,12 @@ class Call {
   }
 
  private:
+  // Functions that each call the next twice make a huge graph from a tiny file. The items are
+  // nodes, names and numbers, and a node has at least one name.
   void count(size_t items) {
     copied_ += items;
-    if (copied_ > max_copied_items) {
-      fail(ErrorCode::limit, "the local functions expand to over {} nodes, names and numbers",
-           max_copied_items);
-    }
+    require_within(Limit::nodes, static_cast<int64_t>(copied_ / 2),
+                   "what the local functions expand to");
   }
 
   void rename(std::string_view& name) {
@@ -134,7 +132,8 @@ class Inliner {
   using Key = std::tuple<std::string_view, std::string_view, std::string_view>;
 
   void append(NodeProto node, GraphProto& graph, size_t depth) {
-    check_nesting(depth, "functions and subgraphs");
+    require_within(Limit::nesting, static_cast<int64_t>(depth),
+                   "the depth of functions and subgraphs");
     const auto found = functions_.find({node.domain, node.op_type, node.overload});
     if (found == functions_.end()) {
       for (const AttributeProto& attribute : node.attributes) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/limit_checks.h"
 #include "formats/onnx/wire.h"
 
 namespace whimbrel::onnx {
@@ -40,7 +41,7 @@ std::vector<DimensionProto> parse_shape(std::string_view message) {
 }
 
 void parse_type(std::string_view message, TypeProto& type) {
-  check_nesting(type.wrappers.size(), "types");
+  require_within(Limit::nesting, std::ssize(type.wrappers), "the depth of a type");
   const auto unwrap = [&](TypeProto::Wrapper wrapper, const WireField& field) {
     type.wrappers.push_back(wrapper);
     parse_type(text_field(field.bytes(), 1), type);
@@ -123,8 +124,12 @@ NodeProto parse_node(std::string_view message, size_t depth) {
 }
 
 GraphProto parse_graph(std::string_view message, size_t depth) {
-  check_nesting(depth, "subgraphs");
+  require_within(Limit::nesting, static_cast<int64_t>(depth), "the depth of subgraphs");
+  int64_t nodes = 0;
+  for_each_field(message, [&](const WireField& field) { nodes += field.number() == 1 ? 1 : 0; });
+  require_within(Limit::nodes, nodes, "the number of nodes");
   GraphProto graph;
+  graph.nodes.reserve(nodes);
   for_each_field(message, [&](const WireField& field) {
     switch (field.number()) {
       case 1: graph.nodes.push_back(parse_node(field.bytes(), depth)); break;
@@ -169,12 +174,6 @@ FunctionProto parse_function(std::string_view message) {
 }
 
 }  // namespace
-
-void check_nesting(size_t depth, std::string_view what) {
-  if (depth > max_nesting) {
-    fail(ErrorCode::limit, "{} are nested deeper than the limit of {}", what, max_nesting);
-  }
-}
 
 ModelProto parse_model(std::string_view bytes) {
   ModelProto model;

@@ -15,11 +15,6 @@
 
 namespace whimbrel::onnx {
 
-/// How deeply graphs, and types, may lie inside one another.
-inline constexpr size_t max_nesting = 32;
-
-void check_nesting(size_t depth, std::string_view what);
-
 using Properties = std::map<std::string_view, std::string_view>;
 
 struct TensorProto {

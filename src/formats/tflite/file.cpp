@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/limit_checks.h"
 #include "formats/tflite/sparse.h"
 #include "formats/tflite/types.h"
 
@@ -28,8 +29,10 @@ File::File(Bytes bytes, const MappedFile* mapping)
     fail(ErrorCode::unsupported, "the model has version {} of the TFLite format, not {}",
          model().version(), version);
   }
-  for (const auto* graph : tables_of(model().subgraphs()))
+  for (const auto* graph : tables_of(model().subgraphs())) {
+    require_within(Limit::nodes, count_of(graph->operators()), "the number of nodes");
     operators_ += count_of(graph->operators());
+  }
 }
 
 Bytes File::buffer(int64_t position) const {

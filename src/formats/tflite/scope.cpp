@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/limit_checks.h"
 #include "formats/tflite/translation.h"
 #include "formats/tflite/types.h"
 #include "whimbrel/ops/shape.h"
@@ -17,10 +18,7 @@ Scope::Scope(File& file, int64_t subgraph, Graph& graph, Variables& variables, i
       depth_(depth) {}
 
 Scope Scope::nested(int64_t subgraph, Graph& graph, Variables& variables) const {
-  constexpr int max_depth = 32;
-  if (depth_ == max_depth) {
-    fail(ErrorCode::limit, "subgraphs may be nested at most {} deep", max_depth);
-  }
+  require_within(Limit::nesting, depth_ + 1, "the depth of subgraphs");
   return {file_, subgraph, graph, variables, depth_ + 1};
 }
 

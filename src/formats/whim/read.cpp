@@ -8,6 +8,7 @@
 
 #include "core/check.h"
 #include "core/dim_steps.h"
+#include "core/limit_checks.h"
 #include "formats/whim/whim.h"
 #include "ops/built_in.h"
 
@@ -53,6 +54,7 @@ class Reader {
       : file_(std::move(file)), custom_(custom), unread_(file_->section(Section::graph).size()) {}
 
   Graph graph(const schema::Graph& table) {
+    require_within(Limit::nodes, table.nodes()->size(), "the number of nodes");
     Graph graph;
     std::vector<Value> values;
     const auto value = [&](int32_t number) {

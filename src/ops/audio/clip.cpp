@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/check.h"
+#include "core/limit_checks.h"
 #include "ops/checks.h"
 
 namespace whimbrel::audio {
@@ -42,9 +43,8 @@ void require_sample_rate(int64_t rate) {
 }
 
 void require_sample_limit(int64_t lines, int64_t length) {
-  if (lines == 0 || length <= max_samples / lines) return;
-  fail(ErrorCode::limit, "{} x {} samples are more than the limit of {}", lines, length,
-       max_samples);
+  if (lines == 0 || length <= limit_on(Limit::samples) / lines) return;
+  refuse_past(Limit::samples, fmt::format("a clip of {} x {} samples", lines, length));
 }
 
 void require_rate_of(std::span<const Datum> in, int64_t wanted) {

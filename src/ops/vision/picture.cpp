@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/limit_checks.h"
 #include "core/text.h"
 
 namespace whimbrel::vision {
@@ -42,9 +43,11 @@ void check_picture(const Type& type) {
 
 void check_size(int64_t height, int64_t width) {
   require(height > 0 && width > 0, "the size {}x{} is not positive", height, width);
-  if (height > max_pixels / width) {
-    fail(ErrorCode::limit, "a picture {} high and {} wide is past the limit of {} pixels", height,
-         width, max_pixels);
+  if (height > limit_on(Limit::pixels) / width) {
+    refuse_past(Limit::pixels, fmt::format("a picture {} high and {} wide", height, width));
+  }
+  if (std::max(height, width) > max_pixels) {
+    fail(ErrorCode::limit, "a side of a picture may have at most {} pixels", max_pixels);
   }
 }
 

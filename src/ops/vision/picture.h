@@ -54,7 +54,7 @@ void check_picture(const Type& type);
 /// The same for a picture or a batch, which may hold none.
 void check_pictures(const Type& type);
 
-/// An error unless the size is positive and within `max_pixels`.
+/// An error unless the size is positive and within the limits.
 void check_size(int64_t height, int64_t width);
 /// A checked size from a height and a width, or from one number for both.
 Size size_of(std::span<const int64_t> size);

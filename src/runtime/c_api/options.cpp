@@ -1,5 +1,6 @@
 #include "runtime/c_api/handles.h"
 #include "whimbrel/chain.h"
+#include "whimbrel/limits.h"
 
 using namespace whimbrel;
 using namespace whimbrel::c_api;
@@ -16,6 +17,18 @@ whimbrel_status edit(whimbrel_options* options, const Change& change) {
 const whimbrel_options& c_api::or_defaults(const whimbrel_options* options) {
   static const whimbrel_options defaults;
   return options != nullptr ? *options : defaults;
+}
+
+whimbrel_status whimbrel_get_limit(const char* name, int64_t* value) {
+  return attempt([&] {
+    std::map<std::string, int64_t> all = limits();
+    require(all.contains(given(name, "name")), "there is no limit \"{}\"", name);
+    *given(value, "value") = all[name];
+  });
+}
+
+whimbrel_status whimbrel_set_limit(const char* name, int64_t value) {
+  return attempt([&] { set_limit(given(name, "name"), value); });
 }
 
 whimbrel_status whimbrel_options_create(whimbrel_options** options) {
