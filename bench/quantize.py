@@ -39,7 +39,6 @@ class Case:
     pre: str = ""
     post: str = ""
     is_transformer: bool = False
-    stride: int = 1  # through the samples
 
 
 CASES = {
@@ -51,7 +50,6 @@ CASES = {
         "scenes",
         "decode | resize 224 224 | to_tensor | normalize 0.5 0.5",
         is_transformer=True,
-        stride=2,
     ),
     "minilm": Case("MiniLM-L6", "minilm.onnx", "sentences", "", "mean_pool | l2_normalize", True),
     "ultraface": Case(
@@ -81,7 +79,7 @@ class Feeds:
     """A folder's files as a model's inputs, made anew each time, as `whimbrel quantize` does."""
 
     def __init__(self, folder: Path, case: Case, names: list[str]) -> None:
-        self.files, self.names = sorted(folder.iterdir())[:: case.stride], names
+        self.files, self.names = sorted(folder.iterdir()), names
         chain = case.pre or hf_hub_download(MODELS["minilm"].repository, "tokenizer.json")
         self.executor = wb.Executor(chain, threads=1)
 

@@ -8,7 +8,7 @@ endforeach()
 # What runs once for a model is compiled for size. These parts have loops that every run goes through.
 set(run_once ${sources})
 list(FILTER run_once EXCLUDE REGEX
-  "^(core/|runtime/|backends/cpu/|ops/(audio|indexing|spatial|text|vision)/|tools/(statistics|weights))")
+  "^(core/|runtime/|backends/cpu/|ops/(audio|indexing|spatial|text|vision)/|tools/(covariance|rounding|statistics|weights))")
 set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release,>:-Os>")
 
 set(public_libraries fmt::fmt Threads::Threads)

@@ -14,9 +14,8 @@
 namespace whimbrel::tools {
 namespace {
 
-// Sums of this many products of bytes leave an i32 room for a bias of `most_bias_steps`.
+// Sums of this many products of bytes leave an i32 room for the bias.
 constexpr int64_t deepest = 32768;
-constexpr double most_bias_steps = 1 << 24;
 
 int64_t channels_of(Node layer) {
   const Extents& shape = layer.input(1).constant().shape();
@@ -45,23 +44,20 @@ std::vector<double> bias_of(Node layer, int64_t filters) {
   return list;
 }
 
-IntegerLayer integer_layer(Node layer, const Weights& weights, const Statistics& data,
-                           const std::shared_ptr<const Grid>& grid) {
-  std::vector<double> bias = bias_of(layer, weights.filters());
-  std::vector<float> means(weights.channels());
-  std::vector<double> least_scales(bias.size());
-  if (grid->offsets.empty()) {
-    for (size_t c = 0; c < means.size(); ++c) means[c] = data.mean(c) / grid->steps[c];
-    for (size_t i = 0; i < bias.size(); ++i) least_scales[i] = std::abs(bias[i]) / most_bias_steps;
-  }
-  RoundedWeights rounded = round_weights(weights, grid->steps, means, least_scales);
-  for (int64_t filter = 0; filter < weights.filters(); ++filter) {
-    const std::span<const float> own = weights.of(filter);
-    double shift = rounded.corrections[filter];
-    for (size_t c = 0; c < grid->offsets.size(); ++c) shift += own[c] * grid->offsets[c];
-    bias[filter] += shift;
-  }
-  return {grid, rounded.integers, std::move(rounded.scales), std::move(bias)};
+// With offsets, padding has to come before the rounding, and so its amounts must be known.
+bool takes_offsets(Node layer, const Grid& grid) {
+  return layer.op().as<Conv>()->padding == Padding::as_given ||
+         std::ranges::equal(grid.offsets, grid.steps,
+                            [](float offset, float step) { return std::abs(offset) < step; });
+}
+
+Grid choose_grid(Node first, const Statistics& data, std::span<const Weights> readers) {
+  if (first.op().is<MatMul>()) return choose_dynamic_grid(data, readers);
+  const std::optional<Grid> exact = readers.size() == 1 ? exact_grid(data) : std::nullopt;
+  if (exact && takes_offsets(first, *exact)) return *exact;
+  const Clip* clip = produced_by<Clip>(first.input(0));
+  return choose_fixed_grid(data, readers,
+                           clip != nullptr && clip->high > 0 ? clip->high : INFINITY);
 }
 
 void calibrate_readers(std::span<const Layer> readers, const Statistics& data,
@@ -70,7 +66,6 @@ void calibrate_readers(std::span<const Layer> readers, const Statistics& data,
   std::vector<Weights> weights;
   bool are_finite = data.is_finite();
   for (const Layer& layer : readers) {
-    list[layer.index].is_reached = !data.is_empty();
     are_finite = weights.emplace_back(layer.node).is_finite() && are_finite &&
                  std::ranges::all_of(bias_of(layer.node, weights.back().filters()), is_finite);
   }
@@ -79,13 +74,14 @@ void calibrate_readers(std::span<const Layer> readers, const Statistics& data,
       list[layer.index].obstacle = are_finite ? "no sample ran it" : "its numbers are not finite";
     return;
   }
-  const Clip* clip = produced_by<Clip>(readers[0].node.input(0));
-  const double ceiling = clip != nullptr && clip->high > 0 ? clip->high : INFINITY;
-  const auto grid = std::make_shared<const Grid>(readers[0].node.op().is<Conv>()
-                                                     ? choose_fixed_grid(data, weights, ceiling)
-                                                     : choose_dynamic_grid(data, weights));
-  for (size_t i = 0; i < readers.size(); ++i)
-    list[readers[i].index].integer = integer_layer(readers[i].node, weights[i], data, grid);
+  const auto grid = std::make_shared<const Grid>(choose_grid(readers[0].node, data, weights));
+  for (size_t i = 0; i < readers.size(); ++i) {
+    const std::vector<double> bias = bias_of(readers[i].node, weights[i].filters());
+    CalibratedLayer& layer = list[readers[i].index];
+    layer.grid = grid;
+    layer.int8 = round_to_bytes(weights[i], bias, data, *grid);
+    layer.bf16 = round_to_bf16(weights[i], bias, data, *grid);
+  }
 }
 
 }  // namespace
@@ -113,7 +109,7 @@ Calibration::Calibration(const Graph& graph) : graph_(graph) {
       auto& [first, watched] = first_readers[{input.id(), axis, is_dynamic}];
       if (!watched) {
         first = index;
-        data_[first] = std::make_shared<Statistics>(channels_of(node), is_dynamic);
+        data_[first] = std::make_shared<Statistics>(channels_of(node), !is_dynamic);
         Builder builder(copy);
         watched =
             watch(builder, input, axis, index,

@@ -1,30 +1,23 @@
 #pragma once
 
-// From a float model and samples to the int8 form of each layer.
+// From a float model and samples to the int8 and bf16 forms of each layer.
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "tools/grid.h"
+#include "tools/rounding.h"
 #include "whimbrel/graph.h"
 
 namespace whimbrel::tools {
 
-struct IntegerLayer {
-  std::shared_ptr<const Grid> grid;  ///< Shared by the layers that read the same data.
-  Tensor weights;
-  std::vector<double> scales;  ///< What a step of each filter's sums stands for.
-  std::vector<double> bias;
-};
-
 struct CalibratedLayer {
   std::string name;
   std::string op;
-  bool is_reached = false;
-  std::optional<IntegerLayer> integer{};
-  std::string obstacle{};  ///< Why it has no integer form.
+  std::string obstacle{};              ///< Why it has none of the following, and stays f32.
+  std::shared_ptr<const Grid> grid{};  ///< Shared by the layers that read the same data.
+  RoundedWeights int8{};
+  RoundedWeights bf16{};
 };
 
 /// A layer's own result, or that of the Add behind a MatMul which is its bias.

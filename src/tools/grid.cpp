@@ -13,8 +13,10 @@ namespace {
 
 constexpr double levels = 255;
 // Rounding errors average out in later layers. Clipping takes from the strongest features, and
-// always in one direction.
-constexpr double harm_of_clipping = 30;
+// always in one direction, but mostly from inputs whose answer is clear.
+constexpr double harm_of_clipping = 2;
+// The errors of weights are made to cancel, as rounding.cpp tells.
+constexpr double share_of_weight_noise = 0.15;
 
 using Numbers = std::vector<double>;
 
@@ -51,7 +53,7 @@ class Readers {
                  (below[first + weights.inputs()] - below[first]);
       }
     }
-    return noise;
+    return share_of_weight_noise * noise;
   }
 
   /// Spans of at least `own`, `evenness` of the way to those that are all alike or, `by_weights`,
@@ -86,7 +88,8 @@ void for_each_evenness(const Visit& visit) {
 }  // namespace
 
 // Candidates are made from the early samples and tried on the later ones, so a range that fits
-// only what it was made from shows its clipping. The winner is then made from all of them.
+// only what it was made from shows its clipping. The winner is then widened to take in the later
+// ones.
 Grid choose_fixed_grid(const Statistics& data, std::span<const Weights> readers, double ceiling) {
   const Readers model(data, readers);
   const bool is_tried = !data.early_spans().empty();
@@ -112,11 +115,35 @@ Grid choose_fixed_grid(const Statistics& data, std::span<const Weights> readers,
       if (noise >= least) continue;
       least = noise;
       grid.steps.clear();
-      for (const double span : model.evened(all, evenness, by_weights))
-        grid.steps.push_back(static_cast<float>(std::min(stretch * span, ceiling) / levels));
+      for (size_t c = 0; c < spans.size(); ++c) {
+        const double span = std::max(stretch * spans[c], std::min(stretch, 1.0) * all[c]);
+        grid.steps.push_back(static_cast<float>(std::min(span, ceiling) / levels));
+      }
     }
   });
   return grid;
+}
+
+std::optional<Grid> exact_grid(const Statistics& data) {
+  Grid grid;
+  for (int64_t c = 0; c < data.channels(); ++c) {
+    const auto step = static_cast<float>((data.high(c) - data.low(c)) / levels);
+    if (!(step > 0)) return std::nullopt;
+    if (c == 0) grid.zero_point = std::llround(-data.low(c) / step);
+    grid.steps.push_back(step);
+    grid.offsets.push_back(data.low(c) + static_cast<float>(grid.zero_point) * step);
+  }
+  // Zeros, and the ends of a clamp, would lie on any such grid.
+  constexpr size_t least_evidence = 16;
+  size_t between_ends = 0;
+  const std::span<const float> rows = data.kept_rows();
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const size_t c = i % data.channels();
+    const double level = (rows[i] - data.low(c)) / grid.steps[c];
+    if (std::abs(level - std::round(level)) > 0.01) return std::nullopt;
+    between_ends += level > 0.5 && level < levels - 0.5;
+  }
+  return between_ends >= least_evidence ? std::optional(grid) : std::nullopt;
 }
 
 Grid choose_dynamic_grid(const Statistics& data, std::span<const Weights> readers) {

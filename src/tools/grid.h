@@ -4,6 +4,7 @@
 // divides by and the weights multiply by: that is cross-layer equalisation, and costs nothing.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -15,7 +16,7 @@ namespace whimbrel::tools {
 struct Grid {
   std::vector<float> steps{};
   int64_t zero_point = 0;
-  /// For data that is quantised as it comes: (data - offsets) / steps is what gets a range.
+  /// If there are any, it is (data - offsets) / steps that is rounded, or that gets a range.
   std::vector<float> offsets{};
 };
 
@@ -23,7 +24,10 @@ struct Grid {
 /// `ceiling`, if the data cannot.
 Grid choose_fixed_grid(const Statistics& data, std::span<const Weights> readers, double ceiling);
 
-/// The same for data of which each row gets its own range.
+/// The grid that loses nothing, for data that was made from bytes, as a picture is.
+std::optional<Grid> exact_grid(const Statistics& data);
+
+/// The least error for data of which each row gets its own range.
 Grid choose_dynamic_grid(const Statistics& data, std::span<const Weights> readers);
 
 }  // namespace whimbrel::tools

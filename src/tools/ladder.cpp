@@ -24,12 +24,16 @@ std::vector<Mix> ladder(std::span<const Costs> layers) {
   for (size_t i = 0; i < layers.size(); ++i) {
     const std::vector<Precision> forms = layers[i].worthwhile();
     mix.push_back(forms.back());
-    double worth = INFINITY;
-    for (size_t step = forms.size() - 1; step > 0; --step) {
-      const Costs::Cost& from = layers[i][forms[step]];
-      const Costs::Cost& to = layers[i][forms[step - 1]];
-      worth = std::min(worth, (from.drift - to.drift) / (to.seconds - from.seconds));
-      rungs.push_back({i, forms[step - 1], worth});
+    for (size_t from = forms.size() - 1; from > 0;) {
+      const auto worth_of = [&](size_t to) {
+        const Costs::Cost& lower = layers[i][forms[from]];
+        const Costs::Cost& higher = layers[i][forms[to]];
+        return (lower.drift - higher.drift) / (higher.seconds - lower.seconds);
+      };
+      // A precision that gives less for its time than the next one is passed over.
+      const size_t to = worth_of(from - 1) > worth_of(0) ? from - 1 : 0;
+      rungs.push_back({i, forms[to], worth_of(to)});
+      from = to;
     }
   }
   std::ranges::stable_sort(rungs, std::greater(), &Rung::worth);

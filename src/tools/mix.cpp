@@ -8,6 +8,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "core/strides.h"
 #include "ops/quantization/integer_forms.h"
@@ -46,11 +47,11 @@ class Mixer {
     for (const Layer& layer : own_) {
       Builder builder(graph_, layer.name);
       const Node node = layer.node;
-      if (mix_[layer.index] != Precision::int8) {
-        const bool is_bf16 = mix_[layer.index] == Precision::bf16;
-        const Op op = is_bf16 ? node.op().with("allows_bf16", true) : node.op();
+      if (mix_[layer.index] == Precision::f32) {
         results.emplace_back(node.output(),
-                             builder.add(op, {node.inputs().begin(), node.inputs().end()}));
+                             builder.add(node.op(), {node.inputs().begin(), node.inputs().end()}));
+      } else if (mix_[layer.index] == Precision::bf16) {
+        results.emplace_back(result_with_bias(node), in_bf16(builder, layer));
       } else if (node.op().is<Conv>()) {
         results.emplace_back(node.output(), conv_as_floats(builder, layer));
       } else {
@@ -61,8 +62,17 @@ class Mixer {
   }
 
  private:
-  const IntegerLayer& form_of(const Layer& layer) const {
-    return layers_[layer.index].integer.value();
+  const Grid& grid_of(const Layer& layer) const { return *layers_[layer.index].grid; }
+  const RoundedWeights& form_of(const Layer& layer) const { return layers_[layer.index].int8; }
+
+  Value in_bf16(Builder& builder, const Layer& layer) const {
+    const RoundedWeights& form = layers_[layer.index].bf16;
+    const Op op = layer.node.op().with("allows_bf16", true);
+    const Value data = layer.node.input(0);
+    const Value weights = builder.add(Cast{DType::f32}, {builder.constant(form.numbers)});
+    const Value bias = builder.constant(Tensor::of<float>({form.bias.begin(), form.bias.end()}));
+    if (op.is<Conv>()) return builder.add(op, {data, weights, bias});
+    return builder.add(Add{}, {builder.add(op, {data, weights}), bias});
   }
 
   // Before any node is added: the values that only the integer layers of one grid read.
@@ -71,7 +81,7 @@ class Mixer {
     const auto is_alike = [&](const Use& use) {
       const auto found = integer_.find(use.node.id());
       return found != integer_.end() && use.input == 0 &&
-             form_of(*found->second).grid == form_of(layer).grid;
+             &grid_of(*found->second) == &grid_of(layer);
     };
     if (data.is_graph_output() || !std::ranges::all_of(data.uses(), is_alike)) return;
     for (std::vector<Value> pending{data}; !pending.empty();) {
@@ -98,19 +108,32 @@ class Mixer {
   }
 
   Value sums_of(Builder& builder, const Layer& layer) {
-    const IntegerLayer& form = form_of(layer);
-    const Node node = layer.node;
-    Value& data = converted_[form.grid.get()];
+    const RoundedWeights& form = form_of(layer);
+    const Grid& grid = grid_of(layer);
+    IntegerConv conv = IntegerConv::like(*layer.node.op().as<Conv>());
+    // The convolution would pad with the zero point, which stands for the offsets.
+    const std::vector<int64_t> pads =
+        grid.offsets.empty() ? std::vector<int64_t>() : std::exchange(conv.pads, {});
+    Value& data = converted_[&grid];
     if (!data) {
-      data =
-          bytes_of(builder, node.input(0),
-                   {form.grid->steps, form.grid->zero_point, channel_axis_of(node, node.input(0))});
+      const size_t axis = channel_axis_of(layer.node, layer.node.input(0));
+      data = bytes_of(builder, padded(builder, layer.node.input(0), pads, axis), grid, axis);
     }
     std::vector<int32_t> bias(form.bias.size());
     for (size_t i = 0; i < bias.size(); ++i) bias[i] = std::lround(form.bias[i] / form.scales[i]);
-    return builder.add(IntegerConv::like(*node.op().as<Conv>()),
-                       {data, builder.constant(form.weights), builder.constant(Tensor::of(bias)),
-                        builder.scalar(static_cast<double>(form.grid->zero_point), DType::u8)});
+    return builder.add(conv,
+                       {data, builder.constant(form.numbers), builder.constant(Tensor::of(bias)),
+                        builder.scalar(static_cast<double>(grid.zero_point), DType::u8)});
+  }
+
+  static Value padded(Builder& builder, Value data, std::span<const int64_t> pads,
+                      size_t channel_axis) {
+    if (std::ranges::count(pads, 0) == std::ssize(pads)) return data;
+    const size_t rank = data.shape().rank();
+    std::vector<int64_t> amounts(2 * rank);
+    for (size_t i = 0; i < pads.size(); ++i)
+      amounts[i / (rank - 2) * rank + i % (rank - 2) + (channel_axis == 1 ? 2 : 1)] = pads[i];
+    return builder.add(Pad{}, {data, builder.integers(amounts)});
   }
 
   Value conv_as_floats(Builder& builder, const Layer& layer) {
@@ -174,27 +197,34 @@ class Mixer {
     return Builder(graph_, node).add(node.op(), parts);
   }
 
-  Value bytes_of(Builder& builder, Value value, const Demand& demand) {
-    if (const Value bytes = direct_bytes(value, demand)) return bytes;
-    std::vector<double> inverses(demand.steps.begin(), demand.steps.end());
-    for (double& inverse : inverses) inverse = 1 / inverse;
-    const Expression steps = round(Expression::input(0) * Expression::input(1));
-    const auto zero_point = static_cast<double>(demand.zero_point);
-    return builder.add(Formula{cast(zero_point == 0 ? steps : steps + zero_point, DType::u8)},
-                       {value, by_channel(builder, inverses, value, demand.axis)});
+  Value bytes_of(Builder& builder, Value value, const Grid& grid, size_t axis) {
+    if (grid.offsets.empty()) {
+      if (const Value bytes = direct_bytes(value, {grid.steps, grid.zero_point, axis}))
+        return bytes;
+    }
+    // The cast saturates and truncates. With a half more it rounds, and all is one multiply-add.
+    std::vector<double> inverses(grid.steps.size());
+    std::vector<double> addends(inverses.size(), static_cast<double>(grid.zero_point) + 0.5);
+    for (size_t c = 0; c < inverses.size(); ++c) inverses[c] = 1.0 / grid.steps[c];
+    for (size_t c = 0; c < grid.offsets.size(); ++c) addends[c] -= grid.offsets[c] * inverses[c];
+    const auto in = Expression::input;
+    return builder.add(Formula{cast(in(0) * in(1) + in(2), DType::u8)},
+                       {value, by_channel(builder, inverses, value, axis),
+                        by_channel(builder, addends, value, axis)});
   }
 
   Value dynamic_product(Builder& builder, const Layer& layer) {
-    const IntegerLayer& form = form_of(layer);
-    Value& data = converted_[form.grid.get()];
+    const RoundedWeights& form = form_of(layer);
+    const Grid& grid = grid_of(layer);
+    Value& data = converted_[&grid];
     if (!data) {
-      std::vector<float> inverses = form.grid->steps;
+      std::vector<float> inverses = grid.steps;
       for (float& inverse : inverses) inverse = 1 / inverse;
-      const Value offsets = builder.constant(Tensor::of(form.grid->offsets));
+      const Value offsets = builder.constant(Tensor::of(grid.offsets));
       data = builder.add(Mul{}, {builder.add(Sub{}, {layer.node.input(0), offsets}),
                                  builder.constant(Tensor::of(inverses))});
     }
-    const QuantizedValue weights{builder.constant(form.weights),
+    const QuantizedValue weights{builder.constant(form.numbers),
                                  Quantization{.scales = form.scales, .axis = 1}};
     return add_weight_quantized(builder, MatMul{}, data, weights,
                                 add_list(builder, form.bias, DType::f32));

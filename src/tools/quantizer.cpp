@@ -49,7 +49,7 @@ std::vector<CalibratedLayer> calibrate(const Graph& graph, std::span<const Sampl
 std::string reason_for(const CalibratedLayer& layer, const Costs& costs,
                        const QuantizeOptions& options) {
   const auto& [seconds, drift] = costs[Precision::int8];
-  if (!layer.integer) return layer.obstacle;
+  if (!layer.grid) return layer.obstacle;
   if (std::ranges::count(options.precisions, Precision::int8) == 0) return "int8 was not asked for";
   if (costs[Precision::f32].seconds == 0) return "it took no time of its own on the timed sample";
   if (costs.worthwhile().back() != Precision::int8) {

@@ -44,10 +44,10 @@ class Search {
     if (!finalists.empty() && finalists[0] == floats_)
       return refuse(fastest, "no mix that is faster than float keeps the tolerance");
     if (!finalists.empty()) finalists.push_back(without_losers(finalists[0]));
-    for (const Precision precision : allowed_) {
+    for (const auto& [precision, mix] : uniform_) {
       // Where the fastest mix had to give way, int8 throughout will not pass either.
       if (precision == bf16 || finalists.empty() || finalists[0] == fastest)
-        finalists.push_back(uniform(precision));
+        finalists.push_back(mix);
     }
     const std::optional<Mix> winner = race(finalists);
     if (winner) return confirm(*winner);
@@ -61,13 +61,24 @@ class Search {
  private:
   Runner runner(const Mix& mix) const { return {build_(mix), options_.engine}; }
 
-  bool can_be(size_t layer, Precision precision) const {
-    return precision == int8 ? layers_[layer].integer.has_value() : layers_[layer].is_reached;
-  }
-
   Mix uniform(Precision precision) const {
     Mix mix = floats_;
-    for (size_t i = 0; i < mix.size(); ++i) mix[i] = can_be(i, precision) ? precision : f32;
+    for (size_t i = 0; i < mix.size(); ++i) mix[i] = layers_[i].grid ? precision : f32;
+    return mix;
+  }
+
+  // A layer for which the back end has no bf16 kernel would only lose the digits of its weights.
+  Mix where_possible(Precision precision) const {
+    Mix mix = uniform(precision);
+    if (precision != bf16) return mix;
+    Runner model = runner(mix);
+    const std::vector<Timing> parts = model.context().profile(model.inputs_for(sample_));
+    for (size_t i = 0; i < mix.size(); ++i) {
+      const auto is_own = [&](const Timing& part) {
+        return part.placement.name == layers_[i].name && part.placement.kernel.ends_with("bf16");
+      };
+      if (std::ranges::none_of(parts, is_own)) mix[i] = f32;
+    }
     return mix;
   }
 
@@ -99,21 +110,13 @@ class Search {
     return static_cast<size_t>(std::clamp(budget / each, 3.0, 48.0));
   }
 
-  double drift(const Mix& mix) {
-    Runner candidate = runner(mix);
-    return trial_.drift(candidate, probes_);
-  }
-
   void time_layers() {
-    probes_ = probe_count();
     std::vector<Mix> mixes{floats_};
     for (const Precision precision : {bf16, int8}) {
-      const Mix mix = uniform(precision);
-      if (std::ranges::count(options_.precisions, precision) == 0 || mix == floats_) continue;
-      // Without the instructions, bf16 changes nothing.
-      if (precision == bf16) bf16_drift_ = drift(mix);
-      if (precision == bf16 && bf16_drift_ == 0) continue;
-      allowed_.push_back(precision);
+      if (std::ranges::count(options_.precisions, precision) == 0) continue;
+      const Mix mix = where_possible(precision);
+      if (mix == floats_) continue;
+      uniform_[precision] = mix;
       mixes.push_back(mix);
     }
     std::vector<NodeTimes> times = time(mixes);
@@ -135,20 +138,17 @@ class Search {
     return verdict->second.has_value();
   }
 
-  // A layer is probed in its fastest precision. If that is int8, it takes the same share of the
-  // whole model's drift in bf16.
   void probe_layers() {
     Stage stage(options_.progress, "finding sensitive layers", layers_.size());
-    double sum = 0;
+    const size_t samples = probe_count();
     for (size_t i = 0; i < layers_.size(); ++i, stage.advance()) {
-      Mix mix = floats_;
-      mix[i] = costs_[i].worthwhile().back();
-      if (mix[i] != f32) costs_[i][mix[i]].drift = drift(mix);
-      sum += costs_[i][int8].drift;
-    }
-    for (Costs& costs : costs_) {
-      if (costs[int8].drift > 0)
-        costs[bf16].drift = costs[int8].drift * std::min(bf16_drift_ / sum, 0.5);
+      for (const Precision precision : costs_[i].worthwhile()) {
+        if (precision == f32) continue;
+        Mix mix = floats_;
+        mix[i] = precision;
+        Runner candidate = runner(mix);
+        costs_[i][precision].drift = trial_.drift(candidate, samples);
+      }
     }
   }
 
@@ -240,9 +240,7 @@ class Search {
   const Feed sample_;
   const Mix floats_;
   std::vector<Costs> costs_;
-  std::vector<Precision> allowed_;
-  size_t probes_ = 0;
-  double bf16_drift_ = 0;
+  std::map<Precision, Mix> uniform_;
   double float_layer_seconds_ = 0;
   std::map<Mix, std::optional<std::vector<Agreement>>> verdicts_;
 };

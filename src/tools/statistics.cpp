@@ -20,13 +20,14 @@ double Statistics::middle_of_bin(size_t bin) {
   return std::bit_cast<float>(std::bit_cast<uint32_t>(least_counted) + offset);
 }
 
-Statistics::Statistics(int64_t channels, bool keeps_rows)
-    : keeps_rows_(keeps_rows),
+Statistics::Statistics(int64_t channels, bool may_be_clipped)
+    : may_be_clipped_(may_be_clipped),
       largest_run_(channels),
       other_runs_(channels),
       sums_(channels),
       squares_(channels),
-      not_zero_(channels) {}
+      not_zero_(channels),
+      covariance_(channels) {}
 
 void Statistics::add(std::span<const float> rows) {
   const size_t width = sums_.size();
@@ -43,11 +44,14 @@ void Statistics::add(std::span<const float> rows) {
       squares_[c] += number * number;
       not_zero_[c] += number != 0 ? 1.0 : 0.0;
     }
-    if (keeps_rows_) keep(row);
+    keep(row);
     if (!large_.empty()) count_large(row);
     rows_ += 1;
   }
   add_extremes(std::move(run));
+  std::vector<float> means(width);
+  for (size_t c = 0; c < width; ++c) means[c] = static_cast<float>(mean(c));
+  covariance_.add(rows, means);
 }
 
 void Statistics::add_extremes(Extremes run) {
@@ -96,7 +100,7 @@ void Statistics::keep(std::span<const float> row) {
 }
 
 void Statistics::end_early_samples() {
-  if (keeps_rows_ || is_empty() || !is_finite()) return;
+  if (!may_be_clipped_ || is_empty() || !is_finite()) return;
   early_rows_ = rows_;
   early_spans_ = spans();
   const std::array shares{negative_share(), 1 - negative_share()};

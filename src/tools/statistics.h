@@ -8,6 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "tools/covariance.h"
+
 namespace whimbrel::tools {
 
 class Statistics {
@@ -16,8 +18,8 @@ class Statistics {
   static constexpr size_t bins = 32;
   static double middle_of_bin(size_t bin);
 
-  /// Data that is quantised as it comes is judged by whole rows, of which a few are kept.
-  Statistics(int64_t channels, bool keeps_rows);
+  /// Data that is quantised as it comes is never clipped.
+  Statistics(int64_t channels, bool may_be_clipped);
 
   void add(std::span<const float> rows);
   /// Fixes the early ranges. What later samples do to those tells how a range treats new inputs.
@@ -43,6 +45,8 @@ class Statistics {
   /// The mean squared error of later numbers, if clipped to this multiple of the early range.
   double clipping_error(size_t channel, double multiple) const;
 
+  const Covariance& covariance() const { return covariance_; }
+  /// A few rows, taken at random.
   std::span<const float> kept_rows() const { return kept_; }
 
  private:
@@ -59,7 +63,7 @@ class Statistics {
   void count_large(std::span<const float> row);
   void keep(std::span<const float> row);
 
-  bool keeps_rows_;
+  bool may_be_clipped_;
   double rows_ = 0;
   double early_rows_ = 0;
   size_t runs_ = 0;
@@ -71,6 +75,7 @@ class Statistics {
   std::vector<double> early_spans_;
   std::array<std::vector<float>, 2> inverse_ends_;  // of the early range: below zero, and above
   std::vector<std::array<float, bins>> large_;      // weighted by the square of that end
+  Covariance covariance_;
   std::vector<float> kept_;
   std::minstd_rand random_;
 };

@@ -1,6 +1,7 @@
 #include "tools/trial.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <string_view>
 
@@ -170,9 +171,11 @@ double Trial::drift(Runner& candidate, size_t count) {
   const std::vector<Sample> samples = spread(held_out_, count);
   double sum = 0;
   for (const Sample& sample : samples) {
-    for (const Tally& tally : measure(candidate, sample)) sum += tally.squared_distance;
+    double squared = 0;
+    for (const Tally& tally : measure(candidate, sample)) squared += tally.squared_distance;
+    sum += std::sqrt(squared);
   }
-  return sum / samples.size();
+  return std::pow(sum / samples.size(), 2);
 }
 
 }  // namespace whimbrel::tools

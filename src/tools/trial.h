@@ -38,7 +38,8 @@ class Trial {
   std::optional<std::vector<Agreement>> pass(Runner& candidate);
   /// The same whatever it is.
   std::vector<Agreement> agreement(Runner& candidate);
-  /// The outputs' mean squared relative distance, on this many of the samples held apart: those
+  /// The square of the outputs' mean relative distance: squares add up over layers, and answers
+  /// change in proportion to distance. It takes this many of the samples held apart, since those
   /// of calibration are never clipped by much.
   double drift(Runner& candidate, size_t count);
 

@@ -1,7 +1,5 @@
 #pragma once
 
-// A layer's weights, and their rounding to bytes.
-
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -18,6 +16,9 @@ class Weights {
   int64_t filters() const { return filters_; }
   int64_t inputs() const { return inputs_; }
   int64_t taps() const { return taps_; }
+  /// Of the kernel's last axis.
+  int64_t width() const { return is_matrix_ ? 1 : shape_.back(); }
+  int64_t dilation() const { return dilation_; }
   int64_t channels() const { return groups_ * inputs_; }
   /// The first of the data's channels that a filter reads.
   int64_t first_channel(int64_t filter) const { return filter / (filters_ / groups_) * inputs_; }
@@ -42,18 +43,7 @@ class Weights {
   int64_t filters_;
   int64_t inputs_;
   int64_t taps_;
+  int64_t dilation_ = 1;
 };
-
-struct RoundedWeights {
-  Tensor integers;             ///< i8, in the operator's layout.
-  std::vector<double> scales;  ///< For each filter.
-  /// What to add to each filter's bias, so that its mean result is that of the float weights.
-  std::vector<double> corrections;
-};
-
-/// Rounds weights for data whose channels are in units of `steps`, and in those units have these
-/// means. No scale is below its entry of `least_scales`.
-RoundedWeights round_weights(const Weights& weights, std::span<const float> steps,
-                             std::span<const float> means, std::span<const double> least_scales);
 
 }  // namespace whimbrel::tools

@@ -8,6 +8,7 @@
 #include "backends/cpu/isa.h"
 #include "backends/cpu/machine.h"
 #include "backends/cpu/native_bytes.h"
+#include "backends/cpu/workloads/integer_product.h"
 #include "backends/cpu/workloads/pictures.h"
 #include "backends/cpu/workloads/tensor_workloads.h"
 #include "backends/cpu/workloads/workloads.h"
@@ -71,7 +72,8 @@ class CpuBackend final : public Backend {
 
   std::string name() const override { return name_; }
   std::optional<std::string> packing_key() const override {
-    return std::string(isa_.name) + (has_precision("bf16") ? "+bf16" : "");
+    return std::string(isa_.name) + (has_precision("bf16") ? "+bf16" : "") +
+           (winograd_kernels(machine_) != nullptr ? "+winograd" : "");
   }
   bool has_precision(const std::string& precision) const override {
     return precision == "f32" || (precision == "bf16" && isa_.bf16_kernels != nullptr);

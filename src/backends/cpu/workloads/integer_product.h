@@ -38,6 +38,9 @@ inline uint8_t* bytes_of(Tensor& tensor) {
   return reinterpret_cast<uint8_t*>(tensor.bytes().data());
 }
 
+/// The kernels on 16-bit numbers that Winograd's method takes, or null where it cannot pay.
+const IntegerKernels* winograd_kernels(const Machine& machine);
+
 /// To bytes of this type, from `low` to `high`.
 Narrowing narrowing_to(DType dtype, int64_t zero_point, int64_t low, int64_t high);
 

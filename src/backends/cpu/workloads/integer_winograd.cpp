@@ -1,10 +1,11 @@
-// IntegerConv by Winograd's method, where the CPU has no dot product of bytes. The direct product
-// is then too slow to beat f32, which has this method too.
+// IntegerConv by Winograd's method, on 16-bit numbers. Without a dot product of bytes, the direct
+// product is too slow to beat f32, which has this method too.
 
 #include <algorithm>
 #include <array>
 #include <vector>
 
+#include "backends/cpu/isa.h"
 #include "backends/cpu/workloads/integer_product.h"
 #include "backends/cpu/workloads/winograd_schedule.h"
 #include "backends/cpu/workloads/workloads.h"
@@ -80,9 +81,10 @@ struct CentredFilters {
 
 class IntegerWinogradWorkload final : public Workload {
  public:
-  IntegerWinogradWorkload(Machine& machine, Conv conv, EpilogueRecipe recipe,
-                          const CentredFilters& filters)
+  IntegerWinogradWorkload(Machine& machine, const IntegerKernels& pairs, Conv conv,
+                          EpilogueRecipe recipe, const CentredFilters& filters)
       : machine_(machine),
+        pairs_(pairs),
         conv_(std::move(conv)),
         recipe_(std::move(recipe)),
         outputs_(filters.weights.shape()[0]),
@@ -128,7 +130,7 @@ class IntegerWinogradWorkload final : public Workload {
                                 .scale = epilogue.scale,
                                 .narrowing = epilogue.narrowing,
                                 .to_floats = workload.recipe_.narrowing() ? nullptr : &epilogue};
-      schedule.run(Stages(machine.integers, job, workload.packed_), scratch_floats(call),
+      schedule.run(Stages(workload.pairs_, job, workload.packed_), scratch_floats(call),
                    call.threads);
     }
 
@@ -153,12 +155,13 @@ class IntegerWinogradWorkload final : public Workload {
                 static_cast<uint16_t>(even[tap]) | even[taps + tap] << 16;
         }
       }
-      machine_.integers.winograd_weights(pairs.data(), depth_ * pitch,
-                                         packed + Winograd::points * depth_ * first);
+      pairs_.winograd_weights(pairs.data(), depth_ * pitch,
+                              packed + Winograd::points * depth_ * first);
     }
   }
 
   const Machine& machine_;
+  const IntegerKernels& pairs_;
   Conv conv_;
   EpilogueRecipe recipe_;
   int64_t outputs_;
@@ -170,12 +173,25 @@ class IntegerWinogradWorkload final : public Workload {
 
 }  // namespace
 
+// AMD's processors add on other pipes than they multiply on, and so take pairs at half the rate of
+// their dot product. Others fall to a quarter, which is all that the method saves.
+const IntegerKernels* winograd_kernels(const Machine& machine) {
+  if (machine.integers.numbers_per_word == 2) return &machine.integers;
+#ifdef __x86_64__
+  for (const Isa& isa : instruction_sets()) {
+    if (isa.kernels == &machine.kernels && __builtin_cpu_is("amd")) return isa.integers;
+  }
+#endif
+  return nullptr;
+}
+
 std::unique_ptr<Workload> integer_winograd_workload(Machine& machine, const Operation& operation) {
   const Operation main = main_operation(operation);
   const Conv conv = main.op.as<IntegerConv>()->on_floats();
   const Tensor& weights = main.in.descriptor(1).constant;
-  if (machine.integers.numbers_per_word != 2 || !suits_winograd(conv, weights.shape()))
-    return nullptr;
+  const IntegerKernels* pairs =
+      suits_winograd(conv, weights.shape()) ? winograd_kernels(machine) : nullptr;
+  if (pairs == nullptr) return nullptr;
 
   const int64_t lanes = machine.integers.lanes;
   const int64_t channels = weights.shape()[1];
@@ -184,16 +200,21 @@ std::unique_ptr<Workload> integer_winograd_workload(Machine& machine, const Oper
     const Dim& dim = operation.out[0].shape[axis];
     return dim.is_constant() ? dim.value() : usual;
   };
+  // Against a dot product, few tiles do not pay for weights that are eight times as large.
+  const double limit = pairs == &machine.integers            ? 1
+                       : extent(1, 14) * extent(2, 14) < 400 ? 0
+                                                             : 0.45;
   const bool pays = channels % 2 == 0 && channels >= 2 * lanes &&
                     winograd_share(lanes, channels / 2, weights.shape()[0], extent(0, 1),
-                                   extent(1, 14), extent(2, 14)) < 1;
+                                   extent(1, 14), extent(2, 14)) < limit;
   EpilogueRecipe recipe = EpilogueRecipe::of(operation).value();
-  const Offsets offsets = Offsets::of(machine.integers, main.in).value();
+  const Offsets offsets = Offsets::of(*pairs, main.in).value();
   const CentredFilters filters{weights, offsets};
   const bool gives_sums = operation.out[0].dtype == DType::i32;
   if (!pays || gives_sums || offsets.is_data_zero_late || !filters.keep_sums_small())
     return nullptr;
-  return std::make_unique<IntegerWinogradWorkload>(machine, conv, std::move(recipe), filters);
+  return std::make_unique<IntegerWinogradWorkload>(machine, *pairs, conv, std::move(recipe),
+                                                   filters);
 }
 
 }  // namespace whimbrel::cpu

@@ -2,6 +2,8 @@
 
 WHIMBREL_BEGIN_KERNELS
 
+constexpr bool on_pairs = numbers_per_word == 2;
+
 extern constinit const IntegerKernels integer_kernels{
     .lanes = lanes,
     .numbers_per_word = numbers_per_word,
@@ -10,9 +12,9 @@ extern constinit const IntegerKernels integer_kernels{
     .pack = pack,
     .sum_columns = sum_columns,
     .gemm = gemm,
-    .winograd_weights = winograd_weights,
-    .winograd_input = winograd_input,
-    .winograd_output = winograd_output,
+    .winograd_weights = on_pairs ? winograd_weights : nullptr,
+    .winograd_input = on_pairs ? winograd_input : nullptr,
+    .winograd_output = on_pairs ? winograd_output : nullptr,
     .depthwise = depthwise,
     .max_pool = max_pool,
     .add = add,
