@@ -15,7 +15,7 @@ constexpr double levels = 255;
 // Rounding errors average out in later layers. Clipping takes from the strongest features, and
 // always in one direction, but mostly from inputs whose answer is clear.
 constexpr double harm_of_clipping = 2;
-// The errors of weights are made to cancel, as rounding.cpp tells.
+// Over the window of a convolution, most of the weights' errors are made to cancel.
 constexpr double share_of_weight_noise = 0.15;
 
 using Numbers = std::vector<double>;
@@ -53,7 +53,7 @@ class Readers {
                  (below[first + weights.inputs()] - below[first]);
       }
     }
-    return share_of_weight_noise * noise;
+    return noise;
   }
 
   /// Spans of at least `own`, `evenness` of the way to those that are all alike or, `by_weights`,
@@ -101,7 +101,7 @@ Grid choose_fixed_grid(const Statistics& data, std::span<const Weights> readers,
   double least = INFINITY;
   for_each_evenness([&](double evenness, bool by_weights) {
     const Numbers spans = model.evened(early, evenness, by_weights);
-    const double weight_noise = model.weight_noise(spans);
+    const double weight_noise = share_of_weight_noise * model.weight_noise(spans);
     for (const double stretch : {1.0, 1.2, 1.5, 2.0, 2.5, 3.0, 0.85, 0.7, 0.5, 0.3}) {
       if (stretch != 1 && !is_tried) break;
       double noise = weight_noise;
@@ -153,7 +153,9 @@ Grid choose_dynamic_grid(const Statistics& data, std::span<const Weights> reader
   Grid grid;
   Numbers own(channels);
   for (size_t c = 0; c < channels; ++c) {
-    grid.offsets.push_back(static_cast<float>(data.mean(c)));
+    // Numbers that are mostly near zero are best left there: off a step, they all round one way.
+    const bool is_off_centre = std::pow(data.mean(c), 2) > data.variance(c);
+    grid.offsets.push_back(is_off_centre ? static_cast<float>(data.mean(c)) : 0);
     own[c] = std::sqrt(std::sqrt(data.variance(c)) * (data.high(c) - data.low(c)));
   }
   const double mean = std::accumulate(own.begin(), own.end(), 0.0) / channels;
