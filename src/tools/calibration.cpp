@@ -44,17 +44,12 @@ std::vector<double> bias_of(Node layer, int64_t filters) {
   return list;
 }
 
-// With offsets, padding has to come before the rounding, and so its amounts must be known.
-bool takes_offsets(Node layer, const Grid& grid) {
-  return layer.op().as<Conv>()->padding == Padding::as_given ||
-         std::ranges::equal(grid.offsets, grid.steps,
-                            [](float offset, float step) { return std::abs(offset) < step; });
-}
-
 Grid choose_grid(Node first, const Statistics& data, std::span<const Weights> readers) {
   if (first.op().is<MatMul>()) return choose_dynamic_grid(data, readers);
   const std::optional<Grid> exact = readers.size() == 1 ? exact_grid(data) : std::nullopt;
-  if (exact && takes_offsets(first, *exact)) return *exact;
+  // Padding that comes before the rounding has to be known.
+  if (exact && (exact->can_pad() || first.op().as<Conv>()->padding == Padding::as_given))
+    return *exact;
   const Clip* clip = produced_by<Clip>(first.input(0));
   return choose_fixed_grid(data, readers,
                            clip != nullptr && clip->high > 0 ? clip->high : INFINITY);

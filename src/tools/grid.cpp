@@ -87,6 +87,11 @@ void for_each_evenness(const Visit& visit) {
 
 }  // namespace
 
+bool Grid::can_pad() const {
+  const auto is_near = [](float offset, float step) { return std::abs(offset) < 0.51F * step; };
+  return offsets.empty() || std::ranges::equal(offsets, steps, is_near);
+}
+
 // Candidates are made from the early samples and tried on the later ones, so a range that fits
 // only what it was made from shows its clipping. The winner is then widened to take in the later
 // ones.

@@ -18,6 +18,9 @@ struct Grid {
   int64_t zero_point = 0;
   /// If there are any, it is (data - offsets) / steps that is rounded, or that gets a range.
   std::vector<float> offsets{};
+
+  /// Whether the zero point is the byte nearest to 0 in each channel, and so can pad.
+  bool can_pad() const;
 };
 
 /// The fixed ranges that put the least error into the results of these layers. None passes

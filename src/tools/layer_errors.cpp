@@ -46,14 +46,13 @@ Value result_of(Node layer) {
 
 void note_order(const Graph& graph, std::span<const Layer> layers, Traces& traces) {
   std::vector<std::set<std::string>> nearest(graph.node_id_limit());
-  auto layer = layers.begin();
   for (const Node node : graph.nodes()) {
     std::set<std::string>& own = nearest[node.id()];
     for (const Value input : node.inputs()) {
       if (!input || !input.producer() || node.op().traits().reads_only_shapes) continue;
       own.insert(nearest[input.producer().id()].begin(), nearest[input.producer().id()].end());
     }
-    layer = std::ranges::find(layers, node, &Layer::node);
+    const auto layer = std::ranges::find(layers, node, &Layer::node);
     if (layer != layers.end()) traces[layer->name].before = std::exchange(own, {layer->name});
   }
 }

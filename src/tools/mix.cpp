@@ -111,9 +111,8 @@ class Mixer {
     const RoundedWeights& form = form_of(layer);
     const Grid& grid = grid_of(layer);
     IntegerConv conv = IntegerConv::like(*layer.node.op().as<Conv>());
-    // The convolution would pad with the zero point, which stands for the offsets.
     const std::vector<int64_t> pads =
-        grid.offsets.empty() ? std::vector<int64_t>() : std::exchange(conv.pads, {});
+        grid.can_pad() ? std::vector<int64_t>() : std::exchange(conv.pads, {});
     Value& data = converted_[&grid];
     if (!data) {
       const size_t axis = channel_axis_of(layer.node, layer.node.input(0));

@@ -44,7 +44,7 @@ struct Factors {
           own[j] = left / other[j];
           lower[i * block + j] = static_cast<float>(own[j] / other[j]);
         } else {
-          variances[i] = std::max(left + added * steps[channels[i]] * steps[channels[i]], 1e-60);
+          variances[i] = std::max(left, 0.0) + added * steps[channels[i]] * steps[channels[i]];
           own[i] = std::sqrt(variances[i]);
         }
       }

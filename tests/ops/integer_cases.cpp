@@ -87,6 +87,8 @@ void dense_convs(Cases& cases, Sampler& random) {
                 // By Winograd's method, where there is no dot product.
                 {{1, 15, 16, 64}, 70, {3, 3}, {.padding = same}},
                 {{2, 13, 10, 70}, 33, {3, 3}, {.pads = {0, 2, 1, 0}}},
+                // And on AMD's processors that have one.
+                {{1, 20, 20, 64}, 64, {3, 3}, {.padding = same}},
             });
   // The same to floats: with a residual in the registers, and with a factor for rows and a program.
   const Expression real = cast(Expression::input(0), DType::f32) * Expression::input(1);

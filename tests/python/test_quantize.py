@@ -158,6 +158,47 @@ def test_the_bias_makes_up_for_the_rounding_of_weights():
     assert abs(y.mean() - (weights * samples[:1]).sum(1).mean()) < 0.005  # and else 0.22
 
 
+@pytest.mark.parametrize(
+    ("means", "padding"),
+    [([124, 116, 104], {"pads": [2, 1, 0, 2]}), ([127, 127, 127], {"auto_pad": "SAME_UPPER"})],
+)
+def test_a_picture_loses_nothing_on_its_way_back_to_bytes(means, padding):
+    random, deviations = np.random.default_rng(0), np.float32([58, 57, 61])[:, None, None]
+    pixels = random.integers(0, 256, (36, 3, 12, 12))
+    samples = np.float32((pixels - np.reshape(means, (3, 1, 1))) / deviations)
+    net, weights = Net(), np.float32(random.integers(-1, 2, (8, 3, 3, 3)) * deviations)  # as exact
+    model = net.model(net.Conv(net.input("x", [1, 3, 12, 12]), weights, **padding))
+    assert error_on(quantize(model, samples[:32], tolerance=0.5), model, samples[32:]) < 1e-5
+
+
+@pytest.mark.parametrize("alike", ["channels", "pixels"])
+def test_the_errors_of_weights_cancel_on_data_that_varies_together(alike):
+    random, (channels, side) = np.random.default_rng(0), (48, 1) if alike == "channels" else (1, 7)
+    shared = random.integers(0, 256, (32, 1, 32, 32) if alike == "channels" else (32, 1, 1, 1))
+    shared[2] = 254  # so that calibration sees the whole range
+    levels = shared + random.integers(-2, 3, (32, channels, 32, 32))
+    samples = np.float32(levels.clip(0, 255))  # bytes, so that only the weights are rounded
+    net = Net()
+    weights = net.weights(32, channels, side, side)
+    model = net.model(net.Conv(net.input("x", [1, channels, 32, 32]), weights))
+    steps = np.abs(weights).max((1, 2, 3)) / 127
+    if_each_erred_alone = np.sqrt((steps**2 / 12 * weights[0].size).mean()) * samples.std()
+    result, session = quantize(model, samples, tolerance=0.5), onnx_runtime(model)
+    errors = [
+        next(iter(result.model.run({"x": x}).values())) - session.run(None, {"x": x})[0]
+        for x in samples[1::2, None]
+    ]
+    assert np.sqrt(np.square(errors).mean()) < if_each_erred_alone / 3
+
+
+def test_rows_that_are_mostly_zero_keep_their_zeros():
+    net = Net()
+    model = net.model(net.MatMul(net.input("x", [1, 50, 256]), np.ones((256, 4), "f4")))
+    samples = np.maximum(normal(36, 50, 256) - 2, 0)
+    result = quantize(model, samples[:32], task="values", tolerance=0.5)
+    assert error_on(result, model, samples[32:]) < 0.005
+
+
 def test_one_wild_number_does_not_decide_a_range():
     net = Net()
     model = net.model(conv(net, net.input("x", [1, 1, 128, 128]), 1, 4))
@@ -197,6 +238,9 @@ def test_bf16_is_chosen_where_int8_is_too_coarse_if_the_processor_has_it():
         return
     result = quantize(model, samples, precisions=["bf16", "int8"], tolerance=0.005)
     assert "bf16" in precisions(result) and error_on(result, model, samples[:4]) < 0.01
+    result = quantize(model, samples, precisions=["bf16"])
+    assert precisions(result) == ["f32", "bf16", "f32"]  # the others are too narrow for its kernels
+    assert result.report["bytes"] == result.report["float_bytes"] - 2 * 16 * 16 * 9
 
 
 @pytest.mark.parametrize(
