@@ -1,5 +1,6 @@
 # Each target first installs what it needs and is missing. The build itself is CMake's.
 
+FUZZ_SECONDS ?= 1200
 MODELS ?= $(HOME)/.cache/whimbrel/models
 CONFIGURE = cmake -S . -B build -G Ninja --log-level=WARNING
 BUILD = cmake --build build --parallel $(shell nproc)
@@ -14,7 +15,7 @@ export ORT_DISABLE_TELEMETRY = 1
 export CCACHE_BASEDIR = $(CURDIR)
 export CCACHE_NOHASHDIR = 1
 
-.PHONY: demo build test lint wheel models hub-models bench bench-full check-full
+.PHONY: demo build test sanitize fuzz lint wheel models hub-models bench bench-full check-full
 .NOTPARALLEL:
 
 demo:
@@ -35,6 +36,16 @@ test: build
 	$(PYTEST)
 	@scripts/setup.sh emulate
 	scripts/test_emulated.sh
+
+sanitize:
+	@scripts/setup.sh build develop clang
+	scripts/build_sanitized.sh all whimbrel_fuzz
+	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
+	  ctest --test-dir build/sanitized --output-on-failure --parallel $(shell nproc)
+
+fuzz: build
+	@scripts/setup.sh clang
+	scripts/fuzz.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 lint: build
 	@scripts/setup.sh lint
@@ -84,7 +95,7 @@ bench-full: bench hub-models
 	$(BENCH_PYTHON) bench/labels.py $(WHIMBREL_CORPUS) --folder $(MODELS)
 	$(BENCH_PYTHON) bench/pictures.py $(WHIMBREL_CORPUS)
 
-check-full: test lint hub-models
+check-full: test sanitize lint hub-models
 	@scripts/setup.sh clang ray
 	scripts/test_clang.sh
 	$(BENCH_PYTHON) bench/export_models.py --folder $(MODELS)/torchscript --exporter torchscript

@@ -59,8 +59,10 @@ std::vector<NamedInput> timing_inputs(const Arguments& arguments, const Model& m
   }
   if (arguments.pre && inputs.empty()) fail("--pre needs a picture to time: name one after MODEL");
   std::set<std::string> symbols;
+  const size_t given = inputs.size();
   for (const Port& port : model.inputs()) {
-    if (std::ranges::count(inputs, port.name, &NamedInput::name) > 0) continue;
+    if (std::ranges::count(std::span(inputs).first(given), port.name, &NamedInput::name) > 0)
+      continue;
     inputs.push_back({port.name, make_up(port, made_up_shape(port, arguments, symbols))});
   }
   for (const auto& [name, size] : arguments.dims) {

@@ -46,7 +46,7 @@ for part in "$@"; do
       ;;
     emulate) [[ $(uname -m) != x86_64 ]] || system_packages qemu-user g++-aarch64-linux-gnu ;;
     lint) system_packages clang-format-19 clang-tidy-19 ;;
-    clang) system_packages clang-19 libclang-rt-19-dev ;;
+    clang) system_packages clang-19 libclang-rt-19-dev lld llvm-19 ;;
     ray) system_packages iproute2 ;;
     bench) environment .venv-bench bench/requirements.txt ;;
     *)

@@ -21,3 +21,7 @@ foreach(folder ${folders})
   target_compile_options(${folder}_test PRIVATE -O0)
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
 endforeach()
+set_source_files_properties(runtime/faults_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS WHIMBREL_ROOT="${PROJECT_SOURCE_DIR}")
+
+add_subdirectory(fuzz)

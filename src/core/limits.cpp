@@ -2,6 +2,7 @@
 #include <array>
 #include <atomic>
 
+#include "core/claimed_memory.h"
 #include "core/limit_checks.h"
 #include "core/processors.h"
 #include "whimbrel/suggestion.h"
@@ -31,6 +32,38 @@ constinit std::array<Setting, 8> settings{{
 constinit std::atomic<int64_t> claimed = 0;
 
 Setting& setting_of(Limit limit) { return settings[static_cast<size_t>(limit)]; }
+
+int64_t claim(size_t bytes) {
+  // Any system has this much, and asking it takes longer than loading a small model.
+  constexpr int64_t surely_there = 32 << 20;
+  const Setting& setting = setting_of(Limit::memory_bytes);
+  const auto more = static_cast<int64_t>(std::min<size_t>(bytes, setting.most + 1));
+  const int64_t held = claimed.fetch_add(more, std::memory_order_relaxed);
+  if ((held + more > surely_there || setting.value != ask_the_system) &&
+      held + more > limit_on(Limit::memory_bytes)) {
+    claimed.fetch_sub(more, std::memory_order_relaxed);
+    refuse_past(Limit::memory_bytes,
+                fmt::format("out of memory: taking {} bytes on top of {}", bytes, held));
+  }
+  return more;
+}
+
+class ClaimedHeap final : public std::pmr::memory_resource {
+  void* do_allocate(size_t bytes, size_t alignment) override {
+    const int64_t taken = claim(bytes);
+    try {
+      return std::pmr::new_delete_resource()->allocate(bytes, alignment);
+    } catch (...) {
+      claimed -= taken;
+      throw;
+    }
+  }
+  void do_deallocate(void* block, size_t bytes, size_t alignment) override {
+    std::pmr::new_delete_resource()->deallocate(block, bytes, alignment);
+    claimed -= static_cast<int64_t>(bytes);
+  }
+  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+};
 
 }  // namespace
 
@@ -87,21 +120,14 @@ std::optional<Deadline> usual_deadline() {
 
 MemoryClaim::~MemoryClaim() { claimed.fetch_sub(bytes_, std::memory_order_relaxed); }
 
-void MemoryClaim::add(size_t bytes) {
-  // Any system has this much, and asking it takes longer than loading a small model.
-  constexpr int64_t surely_there = 32 << 20;
-  const Setting& setting = setting_of(Limit::memory_bytes);
-  const auto more = static_cast<int64_t>(std::min<size_t>(bytes, setting.most + 1));
-  const int64_t held = claimed.fetch_add(more, std::memory_order_relaxed);
-  if ((held + more > surely_there || setting.value != ask_the_system) &&
-      held + more > limit_on(Limit::memory_bytes)) {
-    claimed.fetch_sub(more, std::memory_order_relaxed);
-    refuse_past(Limit::memory_bytes,
-                fmt::format("out of memory: taking {} bytes on top of {}", bytes, held));
-  }
-  bytes_ += more;
-}
+void MemoryClaim::add(size_t bytes) { bytes_ += claim(bytes); }
 
 int64_t MemoryClaim::total() { return claimed; }
+
+std::pmr::memory_resource* claimed_memory() {
+  // It is never destroyed, since a static model may die later.
+  static auto* const heap = new ClaimedHeap;
+  return heap;
+}
 
 }  // namespace whimbrel

@@ -12,7 +12,10 @@ namespace whimbrel {
 
 size_t Value::id() const { return data_->id; }
 const std::string& Value::name() const { return data_->name; }
-const Descriptor& Value::descriptor() const { return data_->descriptor; }
+const Descriptor& Value::descriptor() const {
+  if (data_ == nullptr) fail("an input that it needs is missing");
+  return data_->descriptor;
+}
 Node Value::producer() const { return data_->producer; }
 std::span<const Use> Value::uses() const { return data_->uses; }
 bool Value::is_graph_output() const { return !data_->graph_outputs.empty(); }

@@ -76,8 +76,11 @@ Interface::Interface(const Graph& graph) {
 }
 
 void Interface::arrange(std::span<const NamedInput> given, std::span<const Datum*> arranged) const {
+  auto next = all_inputs_.begin();
   for (const NamedInput& input : given) {
-    const auto port = std::ranges::find(all_inputs_, input.name, &Port::name);
+    // Most callers keep the model's order.
+    const bool is_next = next != all_inputs_.end() && next->name == input.name;
+    const auto port = is_next ? next : std::ranges::find(all_inputs_, input.name, &Port::name);
     if (port == all_inputs_.end()) {
       std::string hint = suggestion(input.name, inputs, &Port::name);
       if (hint.empty())
@@ -91,6 +94,7 @@ void Interface::arrange(std::span<const NamedInput> given, std::span<const Datum
     const Datum*& place = arranged[port - all_inputs_.begin()];
     require(place == nullptr, "input \"{}\" is given twice, or carries state", input.name);
     place = &input.datum;
+    next = port + 1;
   }
   for (size_t position = 0; position < arranged.size(); ++position)
     check(position, arranged[position]);

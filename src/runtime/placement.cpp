@@ -6,6 +6,7 @@
 
 #include "backends/refusal.h"
 #include "core/text.h"
+#include "ops/decompose.h"
 #include "passes/rewrites.h"
 
 namespace whimbrel {
@@ -63,7 +64,7 @@ class Placer {
   // The new nodes inherit the hint.
   void decompose(Node node) {
     Builder builder(graph_, node);
-    replace_outputs(graph_, node, node.op().decompose(builder, node.inputs()));
+    replace_outputs(graph_, node, add_decomposition(builder, node));
   }
 
   void place(Node node) {

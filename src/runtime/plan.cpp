@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/check.h"
+#include "core/limit_checks.h"
 #include "runtime/arena_layout.h"
 #include "runtime/contiguous_parts.h"
 #include "runtime/program.h"
@@ -21,6 +22,15 @@ using Place = Operand::Place;
 
 // A plan keeps what it computes, so anything larger is left to the runs.
 constexpr size_t max_planned_bytes = size_t{1} << 20;
+
+// A task may make tables as long as its result, before any memory is taken for that.
+void require_room(const Type& result) {
+  constexpr int64_t huge_result = 8 << 20;  // the first look at the limit reads files
+  const auto bytes = static_cast<int64_t>(byte_size(result.dtype, result.shape.extents()));
+  if (bytes > huge_result && bytes > limit_on(Limit::memory_bytes)) {
+    refuse_past(Limit::memory_bytes, fmt::format("its result {}", result));
+  }
+}
 
 // What planning has found out about a slot.
 struct Entry {
@@ -153,6 +163,7 @@ class Planner {
 
     std::unique_ptr<Task> task;
     if (!share_storage(step, Inputs(inputs), types)) {
+      if (step.memory == host_memory) require_room(types[0]);
       if (step.workload) task = step.workload->plan({step.op, Inputs(inputs), types});
       if (!task || task->is_view)
         return entry(step.outputs[0]).become_view_of(entry(step.inputs[0]), 0);

@@ -73,14 +73,15 @@ class Lowering {
     }
     const SlotId source = memory == host_memory ? slot : in_memory(slot, host_memory, name);
     const SlotId result = add_slot(std::move(copy));
-    program_.steps.push_back({.placement = {name, "Transfer", std::string(host_name), "copy", 0,
-                                            "the value is needed in another memory"},
-                              .op = Transfer{},
-                              .inputs = {source},
-                              .outputs = {result},
-                              .memory = std::max(memory, program_.slots[source].memory),
-                              .workload = transfer_workload(),
-                              .branches = {}});
+    program_.steps.push_back(
+        {.placement = Placement{name, "Transfer", std::string(host_name), "copy", 0,
+                                "the value is needed in another memory"},
+         .op = Transfer{},
+         .inputs = {source},
+         .outputs = {result},
+         .memory = std::max(memory, program_.slots[source].memory),
+         .workload = transfer_workload(),
+         .branches = {}});
     return copies_[{slot, memory}] = result;
   }
 
@@ -95,11 +96,13 @@ class Lowering {
     const Op& op = node.op();
     const auto* fused = op.as<WithEpilogue>();
     const std::string main_op(fused != nullptr ? fused->op.name() : op.name());
-    Step step{.placement = {node.name(), main_op, node.backend(), {}, 0, reasons_.of(node)},
-              .op = op,
-              .sources = node.sources(),
-              .memory = memory_of(node),
-              .branches = {}};
+    // Unless its type is named, GCC 12.2 destroys the placement twice when a later member throws.
+    Step step{
+        .placement = Placement{node.name(), main_op, node.backend(), {}, 0, reasons_.of(node)},
+        .op = op,
+        .sources = node.sources(),
+        .memory = memory_of(node),
+        .branches = {}};
     const bool reads_only_shapes = op.traits().reads_only_shapes;
     bool from_shapes =
         reads_only_shapes || (op.has_reference_kernel() && step.memory == host_memory);

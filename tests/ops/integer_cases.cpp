@@ -107,7 +107,7 @@ void dense_convs(Cases& cases, Sampler& random) {
     const Case c{
         IntegerConv{.layout = Layout::channels_last},
         {random({1, 18, 18, channels}, 255, 255.9, DType::u8),
-         random({32, channels, 3, 3}, -128.9, -128, DType::i8), Datum(), Datum(), Datum()}};
+         random({32, channels, 3, 3}, -128, -127.5, DType::i8), Datum(), Datum(), Datum()}};
     cases.push_back(to_bytes(c, random, {0}, 32, 9'000'000));
   }
   const Extents weights{6, 3, 2, 2};

@@ -257,6 +257,9 @@ TEST_P(Table, SurvivesSaving) {
     const Graph graph = graph_of(c, {constants, Symbolic::first_axis});
     const Model model = compile(graph);
     model.save(path);
+    if (const char* seeds = std::getenv("WHIMBREL_SEEDS")) {  // for scripts/fuzz.sh
+      model.save(fmt::format("{}/{}-{}", seeds, GetParam().name, seen.size()), false);
+    }
     const Options options{.operators = {c.op}};  // some cases are of operators that passes make
     EXPECT_EQ(to_string(read(path, {}, options.operators).nodes().at(0).op()), to_string(c.op));
     const std::vector<Tensor> expected = run(model, c, before_unreadable_page);

@@ -3,6 +3,8 @@
 Run as a script, this counts the cases that each of our back ends and ONNX Runtime pass.
 """
 
+import contextlib
+import copy
 import functools
 import re
 import warnings
@@ -84,6 +86,27 @@ def check_onnx_runtime(case):
 def test_node(case):
     for name in BACKENDS:
         check_ours(case, name)
+
+
+@pytest.mark.parametrize("shape", [None, [], [1], [0, 2**36], [1, 0, 2**36], 8 * [1]], ids=str)
+def test_an_input_of_an_odd_shape_loads_or_is_refused(shape):
+    """Another exception, a crash or a hang would be a fault. Fuzzing has found each of them."""
+    seen, loaded = set(), 0
+    for case in CASES:
+        graph = case.model.graph
+        node = graph.node[0]
+        kind = (node.op_type, len(node.input), *(attribute.name for attribute in node.attribute))
+        if len(graph.node) > 1 or kind in seen:
+            continue
+        seen.add(kind)
+        for changed in [*([i] for i in range(len(graph.input))), range(len(graph.input))]:
+            model = copy.deepcopy(case.model)
+            for port in (model.graph.input[i] for i in changed):
+                element = port.type.tensor_type.elem_type
+                port.CopyFrom(helper.make_tensor_value_info(port.name, element, shape))
+            with contextlib.suppress(wb.Error):
+                loaded += bool(wb.load(model.SerializeToString(), threads=1))
+    assert loaded > 100
 
 
 def in_scope():

@@ -1,32 +1,8 @@
-// Counts this program's allocations by replacing operator new.
-
-#include <atomic>
-#include <cstdlib>
-#include <new>
-
 #include <gtest/gtest.h>
 
+#include "runtime/heap.h"
 #include "runtime/random_network.h"
 #include "whimbrel/model.h"
-
-namespace {
-
-std::atomic<size_t> allocations = 0;
-
-void* counted(size_t bytes, size_t alignment) {
-  ++allocations;
-  return std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
-}
-
-}  // namespace
-
-void* operator new(size_t bytes) { return counted(bytes, alignof(std::max_align_t)); }
-void* operator new(size_t bytes, std::align_val_t alignment) {
-  return counted(bytes, static_cast<size_t>(alignment));
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
 
 namespace whimbrel::test {
 namespace {
@@ -38,13 +14,13 @@ TEST(Allocation, WarmRunMakesOnlyItsListOfOutputs) {
     size_t copies = 0;
     const Model model = compile(graph, {.threads = 2});
     const std::vector<NamedInput> inputs{{"x", input}};
-    const size_t cold = allocations;
+    const size_t cold = heap.allocations;
     model.run(inputs);
-    ASSERT_GT(allocations - cold, 1);
+    ASSERT_GT(heap.allocations - cold, 1);
 
-    const size_t warm = allocations;
+    const size_t warm = heap.allocations;
     const Outputs outputs = model.run(inputs);
-    const size_t made = allocations - warm;
+    const size_t made = heap.allocations - warm;
     for (size_t i = 0; i < outputs.size(); ++i)
       copies += outputs[i].buffer().use_count() == 1 ? 1 : 0;
     EXPECT_EQ(made, 1 + 2 * copies) << "seed " << seed;

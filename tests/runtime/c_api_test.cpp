@@ -138,6 +138,19 @@ TEST_F(CApi, TextGoesInAndComesOut) {
 }
 #endif
 
+TEST_F(CApi, ALimitIsReadAndSet) {
+  int64_t usual = 0;
+  ASSERT_EQ(whimbrel_get_limit("nodes", &usual), WHIMBREL_OK);
+  ASSERT_EQ(whimbrel_set_limit("nodes", 0), WHIMBREL_OK);
+  whimbrel_model* model = nullptr;
+  EXPECT_EQ(whimbrel_model_load(path_.c_str(), nullptr, &model), WHIMBREL_LIMIT);
+  EXPECT_THAT(whimbrel_last_error(), HasSubstr("nodes=0"));
+  ASSERT_EQ(whimbrel_set_limit("nodes", usual), WHIMBREL_OK);
+  EXPECT_NE(load(), nullptr);
+  EXPECT_EQ(whimbrel_get_limit("knots", &usual), WHIMBREL_INVALID);
+  EXPECT_EQ(whimbrel_set_limit(nullptr, 1), WHIMBREL_INVALID);
+}
+
 TEST_F(CApi, AFailureGivesAStatusAMessageAndNoHandle) {
   const auto expect = [](whimbrel_status status, whimbrel_status expected, const char* words) {
     EXPECT_EQ(status, expected);

@@ -4,8 +4,10 @@
 
 #include "runtime/compiled_model.h"
 #include "support/tensors.h"
+#include "whimbrel/limits.h"
 #include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/control.h"
+#include "whimbrel/ops/loop.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel::test {
@@ -117,6 +119,25 @@ TEST(Branches, ConditionOnData) {
         values_of(context.run({{"flag", Tensor::scalar(false)}, {"x", floats({1, -2, 4})}})[0]),
         ElementsAre(-1, 2, -4));
   }
+}
+
+TEST(Deadlines, EndALoopEvenUnderALaterCheck) {
+  const auto body = std::make_shared<Graph>();
+  body->add_input("round", {DType::i64, {}});
+  body->add_output("again", body->add_constant(Tensor::scalar(true)));
+  body->add_output("same", body->add_input("x", {DType::i64, {}}));
+  Graph graph;
+  const Value rounds = graph.add_input("rounds", {DType::i64, {}});
+  const Value yes = graph.add_constant(Tensor::scalar(true));
+  graph.add_output("y", Builder(graph).add(Loop{body, 1}, {rounds, yes, rounds}));
+  const Model model = compile(graph);
+  {
+    const Deadline deadline(std::chrono::milliseconds(20));
+    const Deadline later(std::chrono::hours(1));
+    EXPECT_THAT(error_of([&] { model.run({{"rounds", Tensor::scalar(INT64_MAX)}}); }),
+                HasSubstr("the deadline of 20 ms has passed"));
+  }
+  EXPECT_EQ(model.run({{"rounds", Tensor::scalar(int64_t{3})}})[0].integer_at(0), 3);
 }
 
 TEST(Branches, ConditionOnShapesRunsNoKernel) {

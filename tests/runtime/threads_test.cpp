@@ -108,6 +108,10 @@ TEST(Processors, FollowTheQuotaOfAnyAncestorInBothVersionsOfCgroups) {
   EXPECT_EQ(usable_processors(root), all);
   write("sys/fs/cgroup/jobs/cpu.max", "50000 100000\n");
   EXPECT_EQ(usable_processors(root), 1);
+  write("sys/fs/cgroup/jobs/mine/memory.max", "max\n");
+  EXPECT_GT(usable_memory(root), 1 << 28);
+  write("sys/fs/cgroup/jobs/memory.max", "5000000\n");
+  EXPECT_EQ(usable_memory(root), 5'000'000);
 
   write("proc/self/cgroup", "5:memory:/other\n4:cpu,cpuacct:/other\n");
   write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
@@ -115,6 +119,8 @@ TEST(Processors, FollowTheQuotaOfAnyAncestorInBothVersionsOfCgroups) {
   EXPECT_EQ(usable_processors(root), all);
   write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "100000\n");
   EXPECT_EQ(usable_processors(root), 1);
+  write("sys/fs/cgroup/memory/other/memory.limit_in_bytes", "7000000\n");
+  EXPECT_EQ(usable_memory(root), 7'000'000);
   remove_all(root);
 }
 

@@ -30,7 +30,9 @@ namespace neon_dot { extern const IntegerKernels integer_kernels; }
 // clang-format on
 
 std::vector<Isa> instruction_sets() {
-#ifdef __x86_64__
+#if defined(__x86_64__) && defined(WHIMBREL_ONLY_AVX2)
+  return {{"avx2", &avx2::kernels, &avx2::integer_kernels, __builtin_cpu_supports("avx2") != 0}};
+#elif defined(__x86_64__)
   // These also ask whether the system saves the wide registers.
   const bool v2 = __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("popcnt");
   const bool v3 = v2 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&

@@ -27,6 +27,7 @@ struct Digits {
 
   // Zeros complete the last number.
   Value join(Translation& t, Value x) const {
+    require(known_rank(x) > 0, "a scalar has no axis to pack along");
     const Value length = extent_of(t, x, -1);
     const Value group = t.list({count});
     const Value numbers = t.add(Formula{(in(0) + in(1) - 1) / in(1)}, {length, group});

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "formats/tflite/translation.h"
+#include "ops/decompose.h"
 #include "whimbrel/ops/control.h"
 #include "whimbrel/ops/loop.h"
 
@@ -209,7 +210,7 @@ Results loop(Translation& t) { return While(t).add(); }
 std::vector<Value> fold(File& file, Graph& graph, Node node) {
   graph.infer(node);
   Builder builder(graph, node);
-  if (node.op().has_decomposition()) return node.op().decompose(builder, node.inputs());
+  if (node.op().has_decomposition()) return add_decomposition(builder, node);
   if (!node.op().has_reference_kernel()) refuse(fmt::format("{} in an initializer", node));
   for (const Value output : node.outputs())
     file.spend(byte_size(output.dtype(), output.shape().extents()));

@@ -10,9 +10,9 @@ namespace {
 
 Tensor equal_parts(int64_t extent, int64_t part) {
   require(part > 0, "expected parts of a positive extent, but found {}", part);
-  std::vector<int64_t> extents;
-  for (; extent > 0; extent -= part) extents.push_back(std::min(extent, part));
-  return Tensor::of(extents);
+  Tensor extents(DType::i64, {extent > 0 ? (extent - 1) / part + 1 : 0});
+  for (int64_t& each : extents.values<int64_t>()) extent -= each = std::min(extent, part);
+  return extents;
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/claimed_memory.h"
 #include "core/dispatch.h"
 #include "ops/indexing/order.h"
 #include "whimbrel/ops/indexing.h"
@@ -27,7 +28,7 @@ SortedRows sort_rows(const Tensor& matrix) {
     const auto whole = [&](const Row& row) { return std::span(data + row.index * width, width); };
     return std::ranges::lexicographical_compare(whole(a), whole(b), precedes<T>);
   };
-  std::vector<Row> rows(matrix.shape()[0]);
+  std::pmr::vector<Row> rows(matrix.shape()[0], claimed_memory());
   for (int64_t i = 0; i < std::ssize(rows); ++i) rows[i] = {width == 1 ? data[i] : T{}, i};
   std::ranges::stable_sort(rows, is_before);
   SortedRows sorted;

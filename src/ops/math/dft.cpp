@@ -51,7 +51,7 @@ void Dft::evaluate(InTensors in, OutTensors out) const {
   const DftLines lines(*this, in[0].shape(), out[0].shape(),
                        in.size() > 1 && in[1] ? in[1].integer_at(0) : 0);
   Fourier fourier(lines.length());
-  std::vector<Complex> signal(lines.length());
+  std::pmr::vector<Complex> signal(lines.length(), claimed_memory());
   visit_float(in[0].dtype(), [&]<class T>(T) {
     for (int64_t line = 0; line < lines.count(); ++line) {
       lines.read(in[0].data<T>(), line, [&](int64_t i, Complex point) { signal[i] = point; });

@@ -5,6 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "core/claimed_memory.h"
+
 namespace whimbrel {
 
 using Complex = std::complex<double>;
@@ -22,11 +24,11 @@ class Fourier {
  private:
   void transform_power_of_two(std::span<Complex> x) const;
 
-  std::vector<Complex> roots_;
+  std::pmr::vector<Complex> roots_{claimed_memory()};
   // For the other lengths:
-  std::vector<Complex> chirp_;
-  std::vector<Complex> filter_;
-  std::vector<Complex> work_;
+  std::pmr::vector<Complex> chirp_{claimed_memory()};
+  std::pmr::vector<Complex> filter_{claimed_memory()};
+  std::pmr::vector<Complex> work_{claimed_memory()};
 };
 
 }  // namespace whimbrel

@@ -25,6 +25,7 @@ struct Block : Axes {
 
   template <class Total, class T, class Combine>
   Total fold(const T* first, Total total, Combine combine) const {
+    if (length == 0) return total;  // the other axes of an empty tensor may be very long
     for_each_index(shape, [&](const Extents& index, int64_t /*position*/) {
       const T* line = first + offset_of(index, strides);
       Total running = total;

@@ -65,6 +65,7 @@ Value IntegerConv::decompose(Builder& builder, std::span<const Value> in) const 
     const Value given = optional_input(in, zero_inputs + operand);
     return given ? builder.add(Reshape{}, {given, builder.integers(shape)}) : given;
   };
+  if (!in[1].shape().is_ranked()) fail(ErrorCode::unsupported, "the weights' rank is not known");
   std::vector<int64_t> by_filter(in[1].shape().rank(), 1);
   by_filter[0] = -1;
   std::vector<Value> operands{centred(builder, in[0], zero_point(0, {})),

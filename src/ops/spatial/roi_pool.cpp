@@ -3,6 +3,7 @@
 #include "ops/checks.h"
 #include "ops/math/accumulator.h"
 #include "ops/spatial/box_side.h"
+#include "whimbrel/interrupt.h"
 #include "whimbrel/ops/regions.h"
 
 namespace whimbrel {
@@ -61,6 +62,7 @@ void RoiPool::evaluate(InTensors in, OutTensors out) const {
       const PooledBox place(*this, in, box);
       T* pooled = out[0].data<T>() + box * bins.product();
       for_each_index(bins, [&](const Extents& bin, int64_t position) {
+        InterruptCheck::poll();  // a bin may have millions of samples
         const T* plane = in[0].data<T>() + (place.picture * shape[1] + bin[0]) * shape.product(2);
         pooled[position] =
             static_cast<T>(pool_bin(binning, place.y, place.x, bin[1], bin[2], plane, shape[3]));

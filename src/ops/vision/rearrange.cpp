@@ -47,6 +47,7 @@ Type HwcToChw::infer(const Inputs& in) {
 }
 
 Value HwcToChw::decompose(Builder& builder, std::span<const Value> in) {
+  if (!in[0].shape().is_ranked()) fail(ErrorCode::unsupported, "the picture's rank is not known");
   std::vector<int64_t> perm(in[0].shape().rank());
   std::iota(perm.begin(), perm.end(), 0);
   std::rotate(perm.end() - 3, perm.end() - 1, perm.end());

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory_resource>
 
+#include "core/claimed_memory.h"
 #include "ops/vision/taps.h"
 #include "whimbrel/ops/vision_pixels.h"
 
@@ -42,7 +43,7 @@ class StackMemory {
 
  private:
   std::array<std::byte, size_t{64} << 10> bytes_;
-  std::pmr::monotonic_buffer_resource resource_{bytes_.data(), bytes_.size()};
+  std::pmr::monotonic_buffer_resource resource_{bytes_.data(), bytes_.size(), claimed_memory()};
 };
 
 }  // namespace whimbrel::vision

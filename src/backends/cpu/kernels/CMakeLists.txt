@@ -18,7 +18,11 @@ function(add_kernels isa highway_targets)
   target_sources(whimbrel_static PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
 endfunction()
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND WHIMBREL_SANITIZE)
+  # Each set takes minutes to compile with the checks.
+  add_kernels(avx2 HWY_AVX2 -march=x86-64-v3)
+  target_compile_definitions(whimbrel_static PRIVATE WHIMBREL_ONLY_AVX2)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernels(sse4 HWY_SSE4 -march=x86-64-v2)
   add_kernels(avx2 HWY_AVX2 -march=x86-64-v3)
   add_kernels(avx512 HWY_AVX3 -march=x86-64-v4 -mprfchw)

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/machine.h"
 #include "backends/cpu/workloads/row_shuffle.h"
+#include "core/claimed_memory.h"
 #include "core/strides.h"
 #include "ops/spatial/resampling.h"
 
@@ -21,6 +22,7 @@ class ResamplingPass {
         outputs_(along.output),
         row_(row),
         outside_(static_cast<float>(along.op->outside)) {
+    starts_.push_back(0);
     for (int64_t index = 0; index < outputs_; ++index) {
       const auto add_tap = [&](int64_t tap, double weight) {
         taps_.push_back({tap * row, static_cast<float>(weight)});
@@ -75,8 +77,8 @@ class ResamplingPass {
   int64_t outputs_;
   int64_t row_;
   float outside_;
-  std::vector<Blend::Tap> taps_;
-  std::vector<int64_t> starts_{0};
+  std::pmr::vector<Blend::Tap> taps_{claimed_memory()};
+  std::pmr::vector<int64_t> starts_{claimed_memory()};
   std::optional<RowShuffle> shuffle_;
   Partition pieces_;
 };

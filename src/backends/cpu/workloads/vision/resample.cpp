@@ -5,6 +5,7 @@
 
 #include "backends/cpu/workloads/vision/resampler.h"
 #include "backends/cpu/workloads/vision/workloads.h"
+#include "core/claimed_memory.h"
 #include "core/strides.h"
 #include "passes/rewrites.h"
 
@@ -38,7 +39,7 @@ std::optional<vision::YuvFrame> frame_of(const Operation& operation) {
 }
 
 Separable filter_of(const Operation& operation, const std::optional<vision::YuvFrame>& frame) {
-  std::pmr::memory_resource* heap = std::pmr::new_delete_resource();
+  std::pmr::memory_resource* heap = claimed_memory();
   if (frame) {
     return {{*operation.op.as<ReframeYuv>()->reframe.as<vision::Reframe>(), frame->size}, heap};
   }
