@@ -19,6 +19,7 @@ Value merge_heads(Translation& t, Value x) {
 }
 
 Value repeat_heads(Translation& t, Value x, Value like) {
+  x = with_rank(t, x, 4);
   const Dim& wanted = like.shape()[1];
   if (x.shape()[1] == wanted) return x;
   require(may_equal(wanted % x.shape()[1], 0), "{} heads cannot share {}", wanted, x.shape()[1]);

@@ -94,9 +94,10 @@ Value real_product(Translation& t, const Scaled& a, const Scaled& b, Value bias)
 Value quantized_product(Translation& t, const Scaled& a, const Scaled& b, Value bias,
                         size_t result_scale) {
   const Scaled result = result_of(t, result_scale);
-  const bool is_plain = std::ranges::all_of(std::array{a, b, result}, has_constant_parameters) &&
-                        quantization_of(a).is_per_tensor() &&
-                        (!bias || bias.shape() == Shape{b.value.shape().back()});
+  const bool is_plain =
+      std::ranges::all_of(std::array{a, b, result}, has_constant_parameters) &&
+      quantization_of(a).is_per_tensor() &&
+      (!bias || (known_rank(b.value) > 0 && bias.shape() == Shape{b.value.shape().back()}));
   if (!is_plain) return quantize(t, real_product(t, a, b, bias), result, a.value.dtype());
   std::vector operands{a, b};
   if (bias) operands.push_back({bias, folded(t, Mul{}, {a.scale, b.scale})});

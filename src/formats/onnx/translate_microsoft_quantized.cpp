@@ -70,6 +70,7 @@ Results gemm(Translation& t) {
   Scaled a = scaled_input(t, 0, -2);
   Scaled b = scaled_input(t, 3, -1);
   a.value = with_rank(t, a.value, 2);
+  b.value = with_rank(t, b.value, 2);
   if (t.flag("transA")) a.value = t.add(Transpose{}, {a.value});
   if (t.flag("transB")) b.value = folded(t, Transpose{}, {b.value});
   a.scale = folded(t, Mul{}, {a.scale, t.scalar(t.number("alpha", 1), a.scale)});
