@@ -71,11 +71,11 @@ def ports(count: int) -> list[str]:
     return model(nodes, names("x", count), names("y", count), [], 8)
 
 
-def picture(suffix: str, **options: bool) -> Job:
+def picture(suffix: str, progressive: bool = False) -> Job:
     def job(pixels: int) -> list[str]:
         side = round(pixels**0.5)
         tile = np.random.default_rng(0).integers(0, 256, (side // 8 + 1, side // 8 + 1, 3), "u1")
-        Image.fromarray(tile).resize((side, side)).save(f"picture{suffix}", **options)
+        Image.fromarray(tile).resize((side, side)).save(f"picture{suffix}", progressive=progressive)
         return ["transform", "imagenet", f"picture{suffix}"]
 
     return job

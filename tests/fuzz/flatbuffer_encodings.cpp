@@ -135,6 +135,7 @@ fb::Offset<void> write(fb::FlatBufferBuilder& builder, const Tree& tree, const f
   if (fb::IsVector(type) && fb::IsScalar(type.element)) {
     return with_scalar(type.element, [&]<class T>(T) {
       std::vector<T> numbers;
+      numbers.reserve(tree.children.size());
       for (const Tree& item : tree.children) numbers.push_back(number_of<T>(item));
       return builder.CreateVector(numbers).Union();
     });

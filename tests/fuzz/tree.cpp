@@ -65,7 +65,7 @@ void collect(Tree& tree, size_t path, Places& places) {
 }
 
 void change_children(std::vector<Tree>& children, const Tree& donor, Random& random) {
-  const auto action = random() % 4;
+  const auto action = random() % 5;
   if (children.empty() || action == 0) {
     if (donor.children.empty()) return;
     children.push_back(pick(donor.children, random));
@@ -75,6 +75,7 @@ void change_children(std::vector<Tree>& children, const Tree& donor, Random& ran
   if (action == 1) children.erase(chosen);
   if (action == 2) children.insert(chosen, Tree(*chosen));
   if (action == 3) std::iter_swap(chosen, &pick(children, random));
+  if (action == 4) children.erase(random() % 2 == 0 ? children.begin() : chosen, children.end());
 }
 
 }  // namespace

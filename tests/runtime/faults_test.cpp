@@ -217,9 +217,9 @@ TEST(ManyRuns, AMillionFromFourThreadsLeaveMemoryFlat) {
   std::vector<Tensor> inputs;
   for (int size = 1; size <= 50; ++size) inputs.push_back(random_tensor({size}, size));
   const auto held_after = [&](int runs) {
-    std::vector<std::jthread> threads;
-    for (int thread = 0; thread < 4; ++thread) {
-      threads.emplace_back([&] {
+    std::vector<std::jthread> threads(4);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
         for (int run = 0; run < runs / 4; ++run) {
           const Tensor& input = inputs[run / 50 % inputs.size()];
           ASSERT_EQ(model.run({{"x", input}})[0].number_at(0), -input.number_at(0));

@@ -107,7 +107,8 @@ class Orientations {
       }
       if (axis == 0) continue;
       std::vector<int64_t> perm = axes_between(0, known_rank(value));
-      const auto end = perm.begin() + 1 + static_cast<int64_t>(resolve_axis(axis, perm.size()));
+      const auto along = static_cast<int64_t>(resolve_axis(axis, perm.size()));
+      const auto end = perm.begin() + along + 1;
       std::rotate(perm.begin(), to_front ? end - 1 : perm.begin() + 1, end);
       value = builder.add(Transpose{perm}, {value});
     }
