@@ -15,7 +15,7 @@ namespace {
 using List = std::vector<int64_t>;
 
 Tensor bytes(Sampler& random, const Extents& shape, DType dtype) {
-  return dtype == DType::u8 ? random(shape, 0, 255.9, dtype) : random(shape, -128.9, 127.9, dtype);
+  return dtype == DType::u8 ? random(shape, 0, 255.9, dtype) : random(shape, -128, 127.9, dtype);
 }
 
 // Cases take turns at signedness, zero points and the kind of result.
