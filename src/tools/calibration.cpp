@@ -81,6 +81,23 @@ void calibrate_readers(std::span<const Layer> readers, const Statistics& data,
 
 }  // namespace
 
+std::vector<CalibratedLayer> widened(std::vector<CalibratedLayer> layers, double factor) {
+  std::map<std::shared_ptr<const Grid>, std::shared_ptr<Grid>> grids;
+  for (CalibratedLayer& layer : layers) {
+    if (!layer.grid) continue;
+    const double own = std::min(factor, layer.grid->most_widening);
+    std::shared_ptr<Grid>& grid = grids[layer.grid];
+    if (!grid) {
+      grid = std::make_shared<Grid>(*layer.grid);
+      for (float& step : grid->steps) step = static_cast<float>(step * own);
+      grid->most_widening /= own;
+    }
+    layer.grid = grid;
+    for (double& scale : layer.int8.scales) scale *= own;
+  }
+  return layers;
+}
+
 Value result_with_bias(Node layer) {
   const Node next = layer.output().sole_consumer();
   if (!layer.op().is<MatMul>() || !next || !next.op().is<Add>()) return layer.output();

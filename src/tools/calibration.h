@@ -20,6 +20,9 @@ struct CalibratedLayer {
   RoundedWeights bf16{};
 };
 
+/// The same layers with fixed ranges this many times as wide, as far as their data can reach.
+std::vector<CalibratedLayer> widened(std::vector<CalibratedLayer> layers, double factor);
+
 /// A layer's own result, or that of the Add behind a MatMul which is its bias.
 Value result_with_bias(Node layer);
 

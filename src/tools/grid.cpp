@@ -13,7 +13,7 @@ namespace {
 
 constexpr double levels = 255;
 // Rounding errors average out in later layers. Clipping takes from the strongest features, and
-// always in one direction, but mostly from inputs whose answer is clear.
+// always in one direction. Where that does more harm than this, the quantiser widens all ranges.
 constexpr double harm_of_clipping = 2;
 // Over the window of a convolution, most of the weights' errors are made to cancel.
 constexpr double share_of_weight_noise = 0.15;
@@ -107,7 +107,7 @@ Grid choose_fixed_grid(const Statistics& data, std::span<const Weights> readers,
   for_each_evenness([&](double evenness, bool by_weights) {
     const Numbers spans = model.evened(early, evenness, by_weights);
     const double weight_noise = share_of_weight_noise * model.weight_noise(spans);
-    for (const double stretch : {1.0, 1.2, 1.5, 2.0, 2.5, 3.0, 0.85, 0.7, 0.5, 0.3}) {
+    for (const double stretch : {1.0, 1.2, 1.5, 2.0, 2.5, 3.0}) {
       if (stretch != 1 && !is_tried) break;
       double noise = weight_noise;
       for (size_t c = 0; c < spans.size(); ++c) {
@@ -121,11 +121,12 @@ Grid choose_fixed_grid(const Statistics& data, std::span<const Weights> readers,
       least = noise;
       grid.steps.clear();
       for (size_t c = 0; c < spans.size(); ++c) {
-        const double span = std::max(stretch * spans[c], std::min(stretch, 1.0) * all[c]);
+        const double span = std::max(stretch * spans[c], all[c]);
         grid.steps.push_back(static_cast<float>(std::min(span, ceiling) / levels));
       }
     }
   });
+  grid.most_widening = ceiling / levels / std::ranges::max(grid.steps);
   return grid;
 }
 

@@ -18,6 +18,8 @@ struct Grid {
   int64_t zero_point = 0;
   /// If there are any, it is (data - offsets) / steps that is rounded, or that gets a range.
   std::vector<float> offsets{};
+  /// How many times wider the ranges can be before one holds numbers that never come.
+  double most_widening = 1;
 
   /// Whether the zero point is the byte nearest to 0 in each channel, and so can pad.
   bool can_pad() const;

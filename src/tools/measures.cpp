@@ -72,6 +72,11 @@ double flips_when_magnified(const std::vector<float>& expected, const std::vecto
   return flips / (2 * magnified);
 }
 
+double log_odds(double score) {
+  const double chance = std::clamp(score, 1e-4, 1 - 1e-4);
+  return std::log(chance / (1 - chance));
+}
+
 double overlap_of(const Box& a, const Box& b) {
   if (a.low == b.low && a.high == b.high) return 1;  // a box may be clipped to no area
   double shared = 1;
@@ -218,6 +223,9 @@ Tally tally_values(const Tensor& expected, const Tensor& actual) {
 Tally tally_boxes(std::vector<Detection> expected, std::vector<Detection> actual, double overlap) {
   // A box that crosses the threshold says little of how far the others moved.
   constexpr double distance_of_unmatched = 0.05;
+  // Other pictures may have doubtful boxes where these have only clear ones. If scores spread over
+  // five units of log odds, a move of one takes a fifth of the boxes across the threshold.
+  constexpr double risk_of_moving = 0.5 / 5;
   Tally tally{.answers = static_cast<double>(expected.size() + actual.size()) / 2};
   double distance = 0;
   std::ranges::stable_sort(expected, std::greater(), &Detection::score);
@@ -232,10 +240,12 @@ Tally tally_boxes(std::vector<Detection> expected, std::vector<Detection> actual
     }
     distance += std::min(std::abs(best->score - wanted.score) + (1 - closeness(*best)) / 4,
                          4 * distance_of_unmatched);
+    tally.at_risk += risk_of_moving * std::abs(log_odds(best->score) - log_odds(wanted.score));
     actual.erase(best);
   }
   tally.third = static_cast<double>(actual.size());
-  tally.at_risk = tally.lost = (tally.second + tally.third) / 2;
+  tally.lost = (tally.second + tally.third) / 2;
+  tally.at_risk += tally.lost;
   distance += 2 * tally.lost * distance_of_unmatched;
   tally.squared_distance = distance == 0 ? 0 : std::pow(distance / tally.answers, 2);
   return tally;

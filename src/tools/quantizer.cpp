@@ -1,6 +1,7 @@
 #include "whimbrel/quantizer.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "core/check.h"
@@ -44,6 +45,34 @@ std::vector<CalibratedLayer> calibrate(const Graph& graph, std::span<const Sampl
     runner.context().run(runner.inputs_for(samples[i].read()));
   }
   return calibration.finish();
+}
+
+using Build = std::function<Graph(std::span<const CalibratedLayer>, const Mix&)>;
+
+// A classifier hardly minds clipping, while a detector lives on its rarest large numbers. Other
+// inputs may reach further still than those held apart, so the widest ranges that cost little win.
+std::vector<CalibratedLayer> with_headroom(const std::vector<CalibratedLayer>& layers,
+                                           const Build& build, Trial& trial,
+                                           const QuantizeOptions& options) {
+  constexpr std::array factors{1.0, 1.5, 2.25, 3.4};
+  constexpr double little_more = 1.5;
+  constexpr size_t samples = 48;
+  Mix mix;
+  for (const CalibratedLayer& layer : layers)
+    mix.push_back(layer.grid && layer.grid->most_widening > 1.01 ? Precision::int8
+                                                                 : Precision::f32);
+  if (std::ranges::count(mix, Precision::int8) == 0) return layers;
+  Stage stage(options.progress, "choosing ranges", factors.size());
+  double least = INFINITY;
+  double chosen = 1;
+  for (const double factor : factors) {
+    Runner candidate(build(widened(layers, factor), mix), options.engine);
+    const double drift = trial.drift(candidate, samples);
+    least = std::min(least, drift);
+    if (drift < little_more * least) chosen = factor;
+    stage.advance();
+  }
+  return widened(layers, chosen);
 }
 
 std::string reason_for(const CalibratedLayer& layer, const Costs& costs,
@@ -99,13 +128,15 @@ Quantized quantize(const Graph& graph, const Samples& samples, const QuantizeOpt
   Quantized result;
   QuantizeReport& report = result.report;
   Trial trial(graph, samples, options, report);
-  const std::vector<CalibratedLayer> layers = calibrate(base, trial.calibration(), options);
-  const std::function<Graph(const Mix&)> build = [&](const Mix& mix) {
+  const Build build = [&](std::span<const CalibratedLayer> layers, const Mix& mix) {
     return without_kept_results(with_mix(base, layers, mix), graph.outputs().size());
   };
-  Finding finding = search(layers, build, trial, options);
+  const std::vector<CalibratedLayer> layers =
+      with_headroom(calibrate(base, trial.calibration(), options), build, trial, options);
+  Finding finding =
+      search(layers, [&](const Mix& mix) { return build(layers, mix); }, trial, options);
 
-  Graph chosen = build(finding.mix);
+  Graph chosen = build(layers, finding.mix);
   report.refusal = layers.empty() ? "the model has no convolution or product with constant weights"
                                   : std::move(finding.refusal);
   report.outputs = std::move(finding.outputs);

@@ -9,7 +9,7 @@
 namespace whimbrel::tools {
 namespace {
 
-constexpr float least_counted = 0.25F;
+constexpr float least_counted = 1;
 constexpr int bin_shift = 21;  // leaves a float's exponent and two bits more
 constexpr size_t most_kept_rows = 96;
 

@@ -14,7 +14,7 @@ namespace whimbrel::tools {
 
 class Statistics {
  public:
-  /// Magnitudes are counted from a quarter of the early range up, in four bins for each doubling.
+  /// Magnitudes are counted from the end of the early range up, in four bins for each doubling.
   static constexpr size_t bins = 32;
   static double middle_of_bin(size_t bin);
 

@@ -208,6 +208,25 @@ def test_one_wild_number_does_not_decide_a_range():
     assert error_on(result, model, samples[1:3]) < 0.03  # and 0.23 in steps of 200 / 255
 
 
+def test_ranges_are_widened_if_the_samples_held_apart_reach_further():
+    model, larger = small_cnn(), 2.5 * normal(20, 3, 12, 12, seed=1)
+    result = quantize(model, normal(16, 3, 12, 12), held_out=larger[:16], tolerance=0.5)
+    assert precisions(result) == ["int8"] * 3 and error_on(result, model, larger[16:]) < 0.04
+
+
+def test_scores_that_move_far_count_against_a_detector_that_lost_no_box():
+    net = Net()
+    x = net.Conv(net.input("x", [1, 8, 4, 1]), net.weights(1, 8, 1, 1) / 8, np.float32([5]))
+    scores = net.Sigmoid(net.Reshape(x, np.array([1, 4, 1])))
+    corners = np.float32([[[left, 0, left + 1, 1] for left in range(4)]])
+    model = net.model(net.Add(net.Mul(scores, 0.0), corners), scores)
+    (output,) = quantize(model, normal(32, 8, 4, 1)).report["outputs"]
+    assert (output["task"], output["agreement"]) == ("boxes", 1)
+    with pytest.raises(wb.Error, match="keeps the tolerance") as raised:
+        quantize(model, normal(32, 8, 4, 1), tolerance=1e-5)
+    assert raised.value.report["outputs"][0]["agreement"] == 1
+
+
 def test_products_quantise_each_row_as_it_comes():
     net = Net()
     model = net.model(net.MatMul(net.input("x", [1, "rows", 64]), net.weights(64, 32, fan_in=64)))
