@@ -19,6 +19,26 @@ void unshare(Datum& datum) {
   }
 }
 
+// `infer` is skipped while a rank is unknown, and a dynamic step is never planned. But `compute`
+// relies on what it validates.
+void validate_late(const Step& step, std::span<const Slot> slots, std::span<const Datum> given) {
+  const auto is_ranked = [&](SlotId slot) {
+    return slot == no_slot || slots[slot].descriptor.type.shape.is_ranked();
+  };
+  if (step.op.traits().any_rank || std::ranges::all_of(step.inputs, is_ranked)) return;
+  std::vector<Descriptor> inputs(given.size());
+  std::vector<const Descriptor*> pointers(given.size());
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (step.inputs[i] == no_slot) continue;
+    pointers[i] = &(inputs[i] = slots[step.inputs[i]].descriptor);
+    if (is_ranked(step.inputs[i])) continue;
+    if (given[i].empty()) return;
+    // `tensor` refuses a sequence, whose items might differ in rank.
+    inputs[i].type.shape = given[i].tensor().shape();
+  }
+  step.op.infer(Inputs(pointers));
+}
+
 }  // namespace
 
 Frame::Frame(const Program& program)
@@ -104,6 +124,7 @@ void Frame::run_dynamic(const Step& step, SegmentState& state, Workspace& worksp
   std::ranges::transform(step.inputs, state.arguments.begin(),
                          [&](SlotId slot) { return value_of(slot); });
   const auto compute = [&] {
+    validate_late(step, program_.slots, state.arguments);
     state.results = step.op.compute(state.arguments);
     require(state.results.size() == step.outputs.size(), "expected {} results, but it gave {}",
             step.outputs.size(), state.results.size());

@@ -79,6 +79,16 @@ TEST_F(Extremes, ADeadlineEndsThePoolingOfAHugeBox) {
               HasSubstr("deadline"));
 }
 
+#ifdef WHIMBREL_AUDIO
+TEST_F(Extremes, ADynamicOperatorValidatesOnceTheRankIsKnown) {
+  const Model model =
+      compile_workload(parse_chain("mix_down").at(0), {{{DType::f32, Shape::unranked()}}});
+  EXPECT_THAT(error_of([&] { model.run({{"input0", Tensor::scalar(1.0F)}}); }),
+              HasSubstr("expected samples"));
+  EXPECT_EQ(model.run({{"input0", random_tensor({2, 5}, 1)}})[0].shape(), Extents{5});
+}
+#endif
+
 // An operator checks nothing while a rank is unknown, but may be decomposed all the same.
 TEST_F(Extremes, EveryDecompositionCopesWithUnknownRanks) {
   size_t refused = 0;
