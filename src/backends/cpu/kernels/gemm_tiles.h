@@ -65,9 +65,9 @@ HWY_INLINE void accumulate(const PassOf<Job>& pass, int64_t row, Ahead& next,
     const int64_t length = least(run_length - skipped, left);
     left -= length;
     const auto add_step = [&](int64_t k, const auto& broadcast) HWY_ATTR {
-      // Narrow tiles have no loads to spare, and little to fetch.
-      if (vectors > 1) prefetch(ahead);
-      if (vectors >= least(panel_vectors, 3)) prefetch(ahead + 64);
+      // Narrow tiles have no loads to spare, and little to fetch. One row is all fetching anyway.
+      if (rows > 1 && vectors > 1) prefetch(ahead);
+      if (rows > 1 && vectors >= least(panel_vectors, 3)) prefetch(ahead + 64);
       ahead += ahead_step;
       Sum weights[vectors];
       WHIMBREL_UNROLL
@@ -93,10 +93,14 @@ HWY_INLINE void accumulate(const PassOf<Job>& pass, int64_t row, Ahead& next,
   next.address = ahead;
 }
 
+/// Narrow panels are too rare to be worth code for every height. Below their most, they have these.
+inline constexpr int most_rows_left = 4;
+
 template <class Arithmetic, int vectors, int rows = most_rows(vectors), class Job>
 HWY_INLINE void multiply_rows(int64_t height, const PassOf<Job>& pass, Interval all, Ahead& ahead) {
   if (height == rows) return Arithmetic::template tiles<rows, vectors>(pass, all, ahead);
-  if constexpr (rows > 1) multiply_rows<Arithmetic, vectors, rows - 1>(height, pass, all, ahead);
+  constexpr int lower = vectors < panel_vectors ? least(rows - 1, most_rows_left) : rows - 1;
+  if constexpr (rows > 1) multiply_rows<Arithmetic, vectors, lower>(height, pass, all, ahead);
 }
 
 template <class Arithmetic, int vectors = panel_vectors, class Job>
@@ -104,18 +108,24 @@ HWY_INLINE void multiply_panel(const PassOf<Job>& pass) {
   if constexpr (vectors > 1) {
     if (pass.width <= (vectors - 1) * lanes) return multiply_panel<Arithmetic, vectors - 1>(pass);
   }
+  constexpr uint32_t most = most_rows(vectors);
   const Interval rows = pass.rows;
-  // Tiles of nearly equal height: a last one of a row or two would wait on its own sums.
   const auto count = static_cast<uint32_t>(rows.end - rows.begin);
-  const auto tiles = static_cast<uint32_t>(divide_up(count, most_rows(vectors)));
+  const auto tiles = static_cast<uint32_t>(divide_up(count, most));
   Ahead ahead{reinterpret_cast<uintptr_t>(pass.b + pass.depth / Arithmetic::step * vectors * lanes),
               least((panel_width * sizeof(float) + tiles - 1) / tiles, 128)};
+  // Tiles of nearly equal height: a last one of a row or two would wait on its own sums.
   const int64_t taller_end = rows.begin + int64_t{count % tiles} * (count / tiles + 1);
   const bool has_program = pass.is_last && Arithmetic::has_program(pass);
   for (int64_t row = rows.begin, end = 0; row < rows.end; row = end) {
-    const int64_t height = count / tiles + (row < taller_end ? 1 : 0);
+    int64_t height = count / tiles + (row < taller_end ? 1 : 0);
     end = row < taller_end ? taller_end : rows.end;
-    if (has_program) end = least(end, row + height * (short_block_rows / most_rows(vectors)));
+    if constexpr (vectors < panel_vectors) {
+      const int64_t left = rows.end - row;
+      height = left >= most ? most : left > most_rows_left ? divide_up(left, 2) : left;
+      end = left >= most ? rows.end - left % most : row + height;
+    }
+    if (has_program) end = least(end, row + height * (short_block_rows / most));
     multiply_rows<Arithmetic, vectors>(height, pass, {row, end}, ahead);
     if (has_program) Arithmetic::finish_rows(pass, {row, end});
   }

@@ -5,9 +5,11 @@
 WHIMBREL_BEGIN_KERNELS
 namespace {
 
-// Several vectors at once, so that no one chain of results holds the loop up.
+// Several vectors at once, so that no one chain of results holds the loop up. They lie `step` apart
+// in the input, and `output_step` in the output.
 template <bool averages, int vectors>
-HWY_INLINE void pool_vectors(const float* input, const Patch& patch, float* output, int64_t count) {
+HWY_INLINE void pool_vectors(const float* input, const Patch& patch, float* output, int64_t count,
+                             int64_t step = lanes, int64_t output_step = lanes) {
   V results[vectors];
   for (V& result : results) result = splat(averages ? 0 : -infinity);
   for (int64_t row = 0; row < patch.rows; ++row) {
@@ -16,7 +18,7 @@ HWY_INLINE void pool_vectors(const float* input, const Patch& patch, float* outp
           input + (patch.first + row * patch.row_stride + column * patch.column_stride);
       WHIMBREL_UNROLL
       for (int v = 0; v < vectors; ++v) {
-        const V value = load(pixel + v * lanes, count);
+        const V value = load(pixel + v * step, count);
         results[v] = averages ? results[v] + value : maximum(results[v], value);
       }
     }
@@ -24,7 +26,7 @@ HWY_INLINE void pool_vectors(const float* input, const Patch& patch, float* outp
   WHIMBREL_UNROLL
   for (int v = 0; v < vectors; ++v) {
     store(averages ? results[v] * splat(1 / static_cast<float>(patch.counted)) : results[v],
-          output + v * lanes, count);
+          output + v * output_step, count);
   }
 }
 
@@ -49,19 +51,36 @@ HWY_NOINLINE void average_widely(const float* input, const Patch& patch, float* 
 }
 
 template <bool averages>
+HWY_INLINE void pool_pixel(const float* input, const Patch& patch, float* output,
+                           int64_t channels) {
+  int64_t c = 0;
+  for (; c + 4 * lanes <= channels; c += 4 * lanes)
+    pool_vectors<averages, 4>(input + c, patch, output + c, lanes);
+  for (; c < channels; c += lanes)
+    pool_vectors<averages, 1>(input + c, patch, output + c, least(lanes, channels - c));
+}
+
+template <bool averages>
 void pool_lines(const PoolJob& job, Interval lines) {
   const int64_t channels = job.window.channels;
-  for_each_patch(
-      job.window, job.counts_padding, lines, [&](const Patch& patch, int64_t offset) HWY_ATTR {
-        float* output = job.output + offset;
-        if (averages && patch.rows * patch.columns > 4 * block_terms)
-          return average_widely(job.input, patch, output, channels);
-        int64_t c = 0;
-        for (; c + 4 * lanes <= channels; c += 4 * lanes)
-          pool_vectors<averages, 4>(job.input + c, patch, output + c, lanes);
-        for (; c < channels; c += lanes)
-          pool_vectors<averages, 1>(job.input + c, patch, output + c, least(lanes, channels - c));
-      });
+  for_each_patch(job.window, job.counts_padding, lines,
+                 [&](const Patch& patch, int64_t offset) HWY_ATTR {
+                   const float* input = job.input;
+                   float* output = job.output + offset;
+                   const bool is_wide = averages && patch.rows * patch.columns > 4 * block_terms;
+                   int64_t left = patch.pixels;
+                   for (; left >= 4 && !is_wide;
+                        left -= 4, input += 4 * patch.pixel_stride, output += 4 * channels) {
+                     for_each_vector(channels, [&](int64_t c, int64_t count) HWY_ATTR {
+                       pool_vectors<averages, 4>(input + c, patch, output + c, count,
+                                                 patch.pixel_stride, channels);
+                     });
+                   }
+                   for (; left > 0; --left, input += patch.pixel_stride, output += channels) {
+                     is_wide ? average_widely(input, patch, output, channels)
+                             : pool_pixel<averages>(input, patch, output, channels);
+                   }
+                 });
 }
 
 }  // namespace

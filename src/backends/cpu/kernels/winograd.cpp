@@ -13,6 +13,9 @@ struct Points {
   HWY_INLINE static V plus(V a, float factor, V b) { return hn::MulAdd(splat(factor), b, a); }
 };
 
+// In pixels. A tile reads and writes too many lines at once for the CPU to foresee them.
+constexpr int64_t ahead = 2 * tile;
+
 // The kernel's polynomial at each point, over that point's distances to the other points.
 HWY_INLINE void weight_rule(const V (&g)[3], V (&out)[6]) {
   constexpr float p = Points::p;
@@ -51,7 +54,10 @@ HWY_FLATTEN void winograd_input(const Winograd& job, Interval tiles, Planes plan
       transform(
           Rules<Points>::input<V>,
           [&](int row, int column) HWY_ATTR {
-            return pixels[row][column] != nullptr ? load(pixels[row][column] + c, count) : zero();
+            if (pixels[row][column] == nullptr) return zero();
+            if (column >= side - tile)
+              __builtin_prefetch(pixels[row][column] + c + ahead * channels);
+            return load(pixels[row][column] + c, count);
           },
           PlaneWriter{planes.data + c, planes.plane_stride});
     }
@@ -75,6 +81,7 @@ HWY_FLATTEN void winograd_output(const Winograd& job, Interval tiles, Interval c
                   for (int i = 0; i < tile; ++i) sums[i][0] = line[i] + bias;
                   const Block<tile, 1> block{(place.pixel + row * width) * channels + c, channels,
                                              count, place.across};
+                  block.prefetch(job.output + ahead * channels);
                   block.finish(sums, {*job.epilogue, job.output});
                 });
     }

@@ -69,15 +69,18 @@ void max_pool(const Window2D& window, uint8_t flip, const uint8_t* in, uint8_t* 
               Interval lines) {
   const B flips = hn::Set(bytes, flip);
   for_each_patch(window, false, lines, [&](const Patch& patch, int64_t offset) HWY_ATTR {
-    for_each_vector<byte_lanes>(window.channels, [&](int64_t at, int64_t count) HWY_ATTR {
-      B best = hn::Zero(bytes);
-      for (int64_t row = 0; row < patch.rows; ++row) {
-        const uint8_t* pixel = in + (patch.first + row * patch.row_stride + at);
-        for (int64_t column = 0; column < patch.columns; ++column, pixel += patch.column_stride)
-          best = hn::Max(best, load(pixel, count) ^ flips);
-      }
-      store(bytes, best ^ flips, out + offset + at, count);
-    });
+    for (int64_t i = 0; i < patch.pixels; ++i, offset += window.channels) {
+      for_each_vector<byte_lanes>(window.channels, [&](int64_t at, int64_t count) HWY_ATTR {
+        B best = hn::Zero(bytes);
+        for (int64_t row = 0; row < patch.rows; ++row) {
+          const uint8_t* pixel =
+              in + (patch.first + i * patch.pixel_stride + row * patch.row_stride + at);
+          for (int64_t column = 0; column < patch.columns; ++column, pixel += patch.column_stride)
+            best = hn::Max(best, load(pixel, count) ^ flips);
+        }
+        store(bytes, best ^ flips, out + offset + at, count);
+      });
+    }
   });
 }
 
