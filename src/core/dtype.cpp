@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 #include <string_view>
+
+#include "core/halves.h"
 
 namespace whimbrel {
 namespace {
@@ -49,23 +50,14 @@ struct Format {
     const int magnitude = (exponent + bias - 1) * one + static_cast<int>(significand);
     return static_cast<uint16_t>(sign | std::min(magnitude, infinity));
   }
-
-  static double decode(uint16_t bits) {
-    const int magnitude = bits & 0x7fff;
-    const int exponent = std::max(magnitude / one, 1);
-    double value = std::ldexp(magnitude - (exponent - 1) * one, exponent - bias - fraction_bits);
-    if (magnitude == infinity) value = std::numeric_limits<double>::infinity();
-    if (magnitude > infinity) value = std::numeric_limits<double>::quiet_NaN();
-    return bits == magnitude ? value : -value;
-  }
 };
 
 }  // namespace
 
 Float16::Float16(double value) : bits(Format<10>::encode(value)) {}
-Float16::operator double() const { return Format<10>::decode(bits); }
+Float16::operator double() const { return to_float(*this); }
 BFloat16::BFloat16(double value) : bits(Format<7>::encode(value)) {}
-BFloat16::operator double() const { return Format<7>::decode(bits); }
+BFloat16::operator double() const { return to_float(*this); }
 
 size_t size_of(DType dtype) { return properties[static_cast<size_t>(dtype)].size; }
 

@@ -8,8 +8,7 @@ namespace whimbrel {
 
 Builder::Builder(Graph& graph, std::string name) : graph_(graph), name_(std::move(name)) {}
 
-Builder::Builder(Graph& graph, Node replaced)
-    : graph_(graph), name_(replaced.name()), replaced_(replaced) {}
+Builder::Builder(Graph& graph, Node replaced) : graph_(graph), replaced_(replaced) {}
 
 Value Builder::add(Op op, const std::vector<Value>& inputs) {
   require(op.output_count() == 1, "{} has {} outputs: use add_node", op.name(), op.output_count());
@@ -17,8 +16,9 @@ Value Builder::add(Op op, const std::vector<Value>& inputs) {
 }
 
 Node Builder::add_node(Op op, const std::vector<Value>& inputs) {
-  if (allows_expanded_dims_) return graph_.add_node(op, squeezed_for(op, inputs), name_, replaced_);
-  return graph_.add_node(std::move(op), inputs, name_, replaced_);
+  const std::string& name = replaced_ ? replaced_.name() : name_;
+  if (allows_expanded_dims_) return graph_.add_node(op, squeezed_for(op, inputs), name, replaced_);
+  return graph_.add_node(std::move(op), inputs, name, replaced_);
 }
 
 Value Builder::scalar(double number, DType dtype) {

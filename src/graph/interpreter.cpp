@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "core/dispatch.h"
+#include "core/halves.h"
 #include "core/strides.h"
 #include "graph/instructions.h"
 
@@ -185,24 +186,12 @@ class Interpreter {
   std::array<Block, max_instructions> results_;
 };
 
-// The value of each bit pattern.
-template <class Half>
-struct HalfValues : std::array<float, 1 << 16> {
-  HalfValues() {
-    for (size_t bits = 0; bits < size(); ++bits) {
-      (*this)[bits] =
-          static_cast<float>(static_cast<double>(std::bit_cast<Half>(static_cast<uint16_t>(bits))));
-    }
-  }
-};
-
 // Every weight, input and output of a 16-bit model passes through one of these two casts.
 template <class Half>
 bool cast_half(const Tensor& x, Tensor& y) {
   if (x.dtype() == dtype_of<Half>() && y.dtype() == DType::f32) {
-    static const HalfValues<Half> values;
-    std::ranges::transform(x.values<Half>(), y.data<float>(),
-                           [](Half h) { return values[h.bits]; });
+    float* to = y.data<float>();
+    for (const Half half : x.values<Half>()) *to++ = to_float(half);
     return true;
   }
   if (x.dtype() != DType::f32 || y.dtype() != dtype_of<Half>()) return false;

@@ -3,8 +3,8 @@
 #include <array>
 #include <cstddef>
 #include <memory_resource>
-#include <unordered_map>
 #include <utility>
+#include <vector>
 
 namespace whimbrel {
 
@@ -13,19 +13,26 @@ namespace whimbrel {
 template <class T>
 class TermMap {
  public:
-  /// Null if the term has not been seen.
+  TermMap() { found_.reserve(usual_terms); }
+
+  /// Null if the term has not been seen. It is valid until the next `add`.
   const T* find(const void* term) const {
-    const auto known = found_.find(term);
-    return known != found_.end() ? &known->second : nullptr;
+    for (const Entry& entry : found_) {
+      if (entry.first == term) return &entry.second;
+    }
+    return nullptr;
   }
   const T& add(const void* term, T result) {  // NOLINT(performance-unnecessary-value-param)
-    return found_.emplace(term, std::move(result)).first->second;
+    return found_.emplace_back(term, std::move(result)).second;
   }
 
  private:
-  std::array<std::byte, 2048> room_;
+  using Entry = std::pair<const void*, T>;
+  static constexpr size_t usual_terms = 32;
+
+  alignas(Entry) std::array<std::byte, usual_terms * sizeof(Entry)> room_;
   std::pmr::monotonic_buffer_resource memory_{room_.data(), room_.size()};
-  std::pmr::unordered_map<const void*, T> found_{&memory_};
+  std::pmr::vector<Entry> found_{&memory_};
 };
 
 }  // namespace whimbrel

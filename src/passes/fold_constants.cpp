@@ -6,6 +6,7 @@
 
 #include "core/check.h"
 #include "core/limit_checks.h"
+#include "ops/shape/transpose.h"
 #include "passes/rewrites.h"
 
 namespace whimbrel {
@@ -42,6 +43,8 @@ std::vector<Tensor> constant_outputs(Node node) {
     return inferred;
   }
   InterruptCheck::poll();
+  if (const auto* transpose = node.op().as<Transpose>())
+    return {transposed(node.input(0).constant(), *transpose)};
   std::vector<Tensor> arguments;
   for (const Value input : node.inputs()) arguments.push_back(input ? input.constant() : Tensor());
   return within([&] { return to_string(node); }, [&] { return evaluate(node.op(), arguments); });

@@ -8,6 +8,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <tflite/model_generated.h>
@@ -35,10 +36,11 @@ inline std::string text_of(const flatbuffers::String* text) {
 template <class To = int64_t, class T>
 std::vector<To> numbers_of(const List<T>* list) {
   std::vector<To> numbers(count_of(list));
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    T number;
-    std::memcpy(&number, list->Data() + i * sizeof(T), sizeof(T));
-    numbers[i] = number;
+  const uint8_t* next = list != nullptr ? list->Data() : nullptr;
+  for (To& number : numbers) {
+    T stored;
+    std::memcpy(&stored, std::exchange(next, next + sizeof(T)), sizeof(T));
+    number = stored;
   }
   return numbers;
 }

@@ -5,6 +5,7 @@
 #include "core/limit_checks.h"
 #include "formats/tflite/translation.h"
 #include "formats/tflite/types.h"
+#include "ops/shape/transpose.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel::tflite {
@@ -118,20 +119,8 @@ Value Scope::dequantize_blocks(const schema::Blocks& blocks, Value integers) {
 
 Value Scope::transposed_constant(Value constant, const std::vector<int64_t>& perm) {
   Value& known = transposed_[{constant.id(), perm}];
-  if (known) return known;
-  const Tensor& stored = constant.constant();
-  const Transpose transpose{perm};
-  Extents shape;
-  std::vector<int64_t> moved;
-  for (const int64_t axis : transpose.permutation(stored.rank())) {
-    shape.push_back(stored.shape()[axis]);
-    if (shape.back() != 1) moved.push_back(axis);
-  }
-  // Most weights are those of 1x1 convolutions, whose elements keep their order.
-  return known =
-             graph_.add_constant(std::ranges::is_sorted(moved) ? stored.reshaped(shape)
-                                                               : evaluate(transpose, {stored})[0],
-                                 constant.name());
+  if (!known) known = graph_.add_constant(transposed(constant.constant(), {perm}), constant.name());
+  return known;
 }
 
 }  // namespace whimbrel::tflite

@@ -80,8 +80,9 @@ class Product {
   Value add_sums(const std::vector<int64_t>& bias) const {
     const Value data = in_[0].value;
     if (!is_wide()) {
-      const Value list = bias.empty() ? Value() : add_list(builder_, bias, DType::i32);
-      return multiply(data, list ? builder_.add(Reshape{}, {list, builder_.integers({-1})}) : list,
+      Value list = bias.empty() ? Value() : add_list(builder_, bias, DType::i32);
+      if (bias.size() == 1) list = builder_.constant(list.constant().reshaped({1}));
+      return multiply(data, list,
                       add_list(builder_, in_[0].quantization->zero_points, data.dtype()));
     }
     // 16-bit data goes through the 8-bit product, a byte at a time.

@@ -16,7 +16,7 @@ Value list_of(Builder& builder, const std::vector<Number>& numbers, DType dtype)
   const auto count = static_cast<int64_t>(numbers.size());
   Tensor list(dtype, count == 1 ? Extents{} : Extents{count});
   visit_number(dtype, [&]<class T>(T) {
-    for (int64_t i = 0; i < count; ++i) list.data<T>()[i] = static_cast<T>(numbers[i]);
+    std::ranges::transform(numbers, list.data<T>(), [](Number x) { return static_cast<T>(x); });
   });
   return builder.constant(list);
 }

@@ -1,7 +1,10 @@
+#include "ops/shape/transpose.h"
+
+#include <algorithm>
+
 #include "core/strides.h"
 #include "ops/checks.h"
 #include "ops/shape/sources.h"
-#include "whimbrel/ops/shape.h"
 
 namespace whimbrel {
 
@@ -32,6 +35,16 @@ Strided source_of(const Transpose& transpose, const Extents& in) {
 
 void Transpose::evaluate(InTensors in, OutTensors out) const {
   strided_copy(in[0], source_of(*this, in[0].shape()), out[0]);
+}
+
+Tensor transposed(const Tensor& x, const Transpose& transpose) {
+  Extents shape;
+  Extents moved;
+  for (const int64_t axis : transpose.permutation(x.rank())) {
+    shape.push_back(x.shape()[axis]);
+    if (shape.back() != 1) moved.push_back(axis);
+  }
+  return std::ranges::is_sorted(moved) ? x.reshaped(shape) : evaluate(transpose, {x})[0];
 }
 
 }  // namespace whimbrel
