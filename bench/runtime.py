@@ -1,8 +1,9 @@
-"""What surrounds a run: loading, two contexts at once, CPU time at a slow pace, denormals."""
+"""What surrounds a run: loading, memory, two contexts, CPU time at a slow pace, denormals."""
 
 import argparse
 import os
 import statistics
+import struct
 import sys
 import tempfile
 import time
@@ -87,6 +88,29 @@ def loading(options: argparse.Namespace) -> None:
             f"{packed / best:.2f}",
         ]
         print_row(case.title, TITLES[peer], *figures)
+
+
+def memory(options: argparse.Namespace) -> None:
+    print("Peak memory above the idle engine while loading and running on one thread, MiB.")
+    print("The allowance is 1.3 times the packed weights, and the arena.\n")
+    print_row("Model", "Peak", "Weights", "Arena", "Share of the allowance")
+    print_row("---", *4 * ["---:"])
+    for case in cases(options):
+        model = wb.load(case.path, threads=1)
+        context = model.context()
+        context.run(case.feed)
+        with tempfile.TemporaryDirectory() as folder:
+            saved = Path(folder, "model.whim")
+            model.save(saved)
+            with saved.open("rb") as file:
+                *_, plain, _, packed = struct.unpack("<7Q", file.read(56))  # see docs/format.md
+        weights = max(plain, packed) / 2**20  # an embedding table is used as it is
+        with closing(Worker("whimbrel")) as worker:
+            worker.ask("load", case.path, 1, [case.feed])
+            peak = worker.ask("peak_mib")
+        arena = context.working_bytes / 2**20
+        share = peak / (1.3 * weights + arena)
+        print_row(case.title, *(f"{x:.0f}" for x in (peak, weights, arena)), f"{share:.0%}")
 
 
 def runs_per_second(contexts: list[wb.Context], feed: Feed, seconds: float) -> float:
@@ -178,7 +202,7 @@ def denormals(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (loading, concurrency, pace, denormals)}
+    parts = {part.__name__: part for part in (loading, memory, concurrency, pace, denormals)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, help="one of the tables")
     parser.add_argument("--folder", type=Path, default=DEFAULT_FOLDER)
