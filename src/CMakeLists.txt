@@ -5,11 +5,18 @@ foreach(part ${parts_left_out})
   list(FILTER sources EXCLUDE REGEX "(^|/)${part}/")
 endforeach()
 
-# What runs once for a model is compiled for size. These parts have loops that every run goes through.
+# What runs once for a model is compiled for size. These parts have code that every run goes through.
+set(every_run core/ backends/cpu/workloads/ "ops/(audio|text|vision)/" "ops/math/(cumulative|reduce)"
+  "ops/indexing/(non_zero|scatter|unique)" "ops/spatial/(detection|non_max|pool_indices|resampling)"
+  "runtime/(bound_plan|context|control_flow|executor|frame|interface|plan_cache)"
+  "tools/(covariance|rounding|statistics|weights)")
+list(JOIN every_run | every_run)
 set(run_once ${sources})
-list(FILTER run_once EXCLUDE REGEX
-  "^(core/|runtime/|backends/cpu/|ops/(audio|indexing|spatial|text|vision)/|tools/(covariance|rounding|statistics|weights))")
+list(FILTER run_once EXCLUDE REGEX "^(${every_run})")
 set_source_files_properties(${run_once} PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release,>:-Os>")
+# Its packing is plain loops, and a tenth of the time that an 8-bit mobile network takes to load.
+set_source_files_properties(backends/cpu/workloads/integer_depthwise.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CONFIG:Release,>:-O3>")
 
 set(public_libraries fmt::fmt Threads::Threads)
 set(private_libraries nlohmann_json::nlohmann_json ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
@@ -58,6 +65,15 @@ if(BUILD_SHARED_LIBS)
   # Its own calls to what it exports then go straight there, and not through a table.
   target_link_options(whimbrel PRIVATE LINKER:-Bsymbolic-functions LINKER:--gc-sections
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hidden.map)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # Optimising across files saves an eighth of the size. Objects hold machine code too, with which
+    # the tests link at once.
+    set(is_release $<CONFIG:Release,>)
+    target_compile_options(whimbrel_static PRIVATE "$<${is_release}:-flto;-ffat-lto-objects>")
+    target_link_options(whimbrel_static INTERFACE
+      "$<$<NOT:$<AND:$<BOOL:${WHIMBREL_LTO}>,$<STREQUAL:$<TARGET_PROPERTY:NAME>,whimbrel>>>:-fno-lto>")
+    target_link_options(whimbrel PRIVATE $<$<BOOL:${WHIMBREL_LTO}>:-flto=auto>)
+  endif()
   if(NOT CMAKE_CROSSCOMPILING)
     # Saves a third of a megabyte. Some linkers take the flag, but write what glibc refuses.
     include(CheckCXXSourceRuns)

@@ -1,8 +1,9 @@
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "core/claimed_memory.h"
 #include "core/dispatch.h"
-#include "ops/indexing/order.h"
 #include "whimbrel/ops/indexing.h"
 
 namespace whimbrel {
@@ -14,22 +15,40 @@ struct SortedRows {
   std::vector<int64_t> starts;
 };
 
+// Keys have the order of their numbers, whatever the type. NaN comes last.
 template <class T>
+uint64_t key_of(T x) {
+  constexpr uint64_t sign = uint64_t{1} << 63;
+  if constexpr (std::is_unsigned_v<T>) {
+    return x;
+  } else if constexpr (std::is_integral_v<T>) {
+    return static_cast<uint64_t>(int64_t{x}) ^ sign;
+  } else {
+    const auto real = static_cast<double>(x);
+    if (std::isnan(real)) return UINT64_MAX;
+    const auto size = std::bit_cast<uint64_t>(std::abs(real));
+    return real < 0 ? sign - size : sign + size;
+  }
+}
+
 SortedRows sort_rows(const Tensor& matrix) {
-  // A row of one element travels with its index, and is never looked up.
+  std::pmr::vector<uint64_t> keys(matrix.size(), claimed_memory());
+  visit_number(matrix.dtype(), [&]<class T>(T) {
+    std::ranges::transform(matrix.values<T>(), keys.begin(), key_of<T>);
+  });
+  // A row's first key travels with its index, and mostly decides.
   struct Row {
-    T only;
+    uint64_t first;
     int64_t index;
   };
   const int64_t width = matrix.shape()[1];
-  const T* data = matrix.data<T>();
   const auto is_before = [&](const Row& a, const Row& b) {
-    if (width == 1) return precedes(a.only, b.only);
-    const auto whole = [&](const Row& row) { return std::span(data + row.index * width, width); };
-    return std::ranges::lexicographical_compare(whole(a), whole(b), precedes<T>);
+    if (width <= 1 || a.first != b.first) return a.first < b.first;
+    const auto whole = [&](const Row& row) { return std::span(&keys[row.index * width], width); };
+    return std::ranges::lexicographical_compare(whole(a), whole(b));
   };
   std::pmr::vector<Row> rows(matrix.shape()[0], claimed_memory());
-  for (int64_t i = 0; i < std::ssize(rows); ++i) rows[i] = {width == 1 ? data[i] : T{}, i};
+  for (int64_t i = 0; i < std::ssize(rows); ++i) rows[i] = {width > 0 ? keys[i * width] : 0, i};
   std::ranges::stable_sort(rows, is_before);
   SortedRows sorted;
   for (int64_t i = 0; i < std::ssize(rows); ++i) {
@@ -58,8 +77,7 @@ std::vector<Type> UniqueRows::infer(const Inputs& in) {
 std::vector<Datum> UniqueRows::compute(std::span<const Datum> in) const {
   const Tensor& matrix = in[0].tensor();
   check_matrix(Type::of(matrix));
-  const auto [rows, starts] =
-      visit_number(matrix.dtype(), [&]<class T>(T) { return sort_rows<T>(matrix); });
+  const auto [rows, starts] = sort_rows(matrix);
   std::vector<std::span<const int64_t>> groups;
   for (size_t i = 1; i < starts.size(); ++i)
     groups.emplace_back(rows.begin() + starts[i - 1], rows.begin() + starts[i]);

@@ -41,7 +41,10 @@ void accumulate(const Cumulative& op, InTensors in, Tensor& out, Accumulator<T> 
   for (int64_t block = 0, size = out.size(); block < size; block += extent * inner) {
     const int64_t first = block + (op.reverse ? (extent - 1) * inner : 0);
     int64_t line = 0;
-    for (; line + 128 <= inner; line += 128) run(first + line, std::integral_constant<int, 128>());
+    if constexpr (std::is_same_v<T, float>) {
+      for (; line + 128 <= inner; line += 128)
+        run(first + line, std::integral_constant<int, 128>());
+    }
     for (; line + 8 <= inner; line += 8) run(first + line, std::integral_constant<int, 8>());
     for (; line < inner; ++line) run(first + line, std::integral_constant<int, 1>());
   }

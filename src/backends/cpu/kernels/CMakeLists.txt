@@ -1,5 +1,9 @@
 file(GLOB kernel_sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB integer_sources CONFIGURE_DEPENDS integer/*.cpp)
+if(NOT WHIMBREL_VISION)
+  list(FILTER kernel_sources EXCLUDE REGEX "/picture_[a-z]+\\.cpp$")
+  set_source_files_properties(table.cpp PROPERTIES COMPILE_DEFINITIONS WHIMBREL_NO_PICTURES)
+endif()
 
 # Compiles every kernel for one instruction set, into a namespace of that name. A set with a suffix
 # only adds a dot product of bytes, and so has only the integer kernels.
@@ -17,6 +21,10 @@ function(add_kernels isa highway_targets)
   target_compile_options(kernels_${isa} PRIVATE -O3 -fno-math-errno -fno-exceptions ${ARGN})
   target_sources(whimbrel_static PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
 endfunction()
+
+# GCC would spell out the remainder of each loop that it vectorises, and so double the file's size.
+set_source_files_properties(whole_numbers.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:--param=max-completely-peel-times=1>")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND WHIMBREL_SANITIZE)
   # Each set takes minutes to compile with the checks.

@@ -35,7 +35,11 @@ constexpr Kernels table{
     .move = move,
     .pick = pick,
     .transpose = transpose,
+#ifdef WHIMBREL_NO_PICTURES
+    .pictures = nullptr,
+#else
     .pictures = &picture_kernels,
+#endif
     .tensors = &tensor_kernels,
 };
 

@@ -8,10 +8,15 @@
 WHIMBREL_BEGIN_KERNELS
 namespace {
 
-// What each row adds to a sum, times a number of the column's.
+// Zero points add a number of the row's times one of the column's to each sum.
+struct Term {
+  const int32_t* by_row;
+  const int32_t* by_column;
+};
+
 struct Pass : PassOf<IntegerGemm> {
-  const int32_t* negated_sums;
-  const int32_t* negated_zero_points;
+  const Term* terms;
+  const Term* terms_end;
 };
 
 template <int rows, int vectors>
@@ -97,7 +102,6 @@ struct Arithmetic {
     const IntegerEpilogue& epilogue = pass.epilogue;
     const IntegerColumns columns = epilogue.columns;
     const int64_t column = pass.column - pass.gemm.first_column;
-    const bool has_row_zero_points = epilogue.row_zero_points != nullptr;
     const Narrower narrow(epilogue.narrowing);
     const int64_t stride = pass.gemm.c_stride;
     uint8_t* const out = static_cast<uint8_t*>(pass.gemm.c) + pass.column;
@@ -118,10 +122,8 @@ struct Arithmetic {
       for (int i = 0; i < rows * vectors; ++i) sums[i / vectors][i % vectors] = biases[i % vectors];
       accumulate<Arithmetic>(static_cast<const PassOf<IntegerGemm>&>(pass), row, ahead, sums);
       const int64_t in_block = row - pass.rows.begin;
-      if (HWY_UNLIKELY(columns.zero_points != nullptr))
-        add_outer_product(pass.negated_sums + in_block, columns.zero_points + column, sums);
-      if (HWY_UNLIKELY(has_row_zero_points))
-        add_outer_product(pass.negated_zero_points + in_block, columns.sums + column, sums);
+      for (const Term* term = pass.terms; HWY_UNLIKELY(term != pass.terms_end); ++term)
+        add_outer_product(term->by_row + in_block, term->by_column + column, sums);
       if constexpr (narrows)
         store_bytes(narrow, scales, sums, out + row * stride, stride, pass.width);
       else
@@ -173,6 +175,12 @@ void multiply_block(const IntegerGemm& gemm, Interval rows, Interval columns) {
   int32_t negated_sums[most_block_rows];
   int32_t negated_zero_points[most_block_rows];
   find_row_starts(gemm, rows, row_starts);
+  Term terms[2];
+  int term_count = 0;
+  if (epilogue.columns.zero_points != nullptr)
+    terms[term_count++] = {negated_sums, epilogue.columns.zero_points};
+  if (epilogue.row_zero_points != nullptr)
+    terms[term_count++] = {negated_zero_points, epilogue.columns.sums};
   Pass pass{{.gemm = gemm,
              .epilogue = epilogue,
              .row_starts = row_starts,
@@ -182,8 +190,8 @@ void multiply_block(const IntegerGemm& gemm, Interval rows, Interval columns) {
              .depth = gemm.depth,
              .is_first = true,
              .is_last = true},
-            negated_sums,
-            negated_zero_points};
+            terms,
+            terms + term_count};
   const int64_t count = rows.end - rows.begin;
   for (int64_t r = 0; r < count && epilogue.columns.zero_points != nullptr; r += lanes)
     store(hn::Neg(sum_rows(pass, row_starts + r, count - r)), negated_sums + r);

@@ -2,6 +2,7 @@
 
 WHIMBREL_BEGIN_KERNELS
 
+// Winograd needs 16-bit numbers. The linker drops its code from the other sets.
 constexpr bool on_pairs = numbers_per_word == 2;
 
 extern constinit const IntegerKernels integer_kernels{
