@@ -167,6 +167,8 @@ class Relayout {
   }
 
   std::vector<Value> sink_interpolate(Interpolate interpolate) {
+    // A segmentation ends by enlarging its scores, which are cheaper to turn back before that.
+    if (node_.output().uses().empty()) return {};
     interpolate.axes = interpolate.axes.empty() ? to_first(rank_) : moved(interpolate.axes);
     return sink(interpolate);
   }

@@ -26,6 +26,7 @@ bool recognize_layer_norm(Graph& graph);
 bool recognize_attention(Graph& graph);
 bool fold_pad_into_conv(Graph& graph);
 bool fold_pad_into_pool(Graph& graph);
+bool trim_kernels(Graph& graph);
 bool remove_broadcasts(Graph& graph);
 bool fold_scale_into_conv(Graph& graph);
 bool fuse_pictures(Graph& graph);

@@ -35,6 +35,7 @@ constexpr auto rewrites = std::to_array<Rewrite>({
     {"fold_pad_into_conv", fold_pad_into_conv},
     {"fold_pad_into_pool", fold_pad_into_pool},
     {"fold_scale_into_conv", fold_scale_into_conv},
+    {"trim_kernels", trim_kernels},
     {"remove_broadcasts", remove_broadcasts},
 #ifdef WHIMBREL_VISION
     {"fuse_pictures", fuse_pictures},

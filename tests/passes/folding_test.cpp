@@ -213,6 +213,28 @@ TEST_F(Folding, MovesZeroPaddingIntoConv) {
   EXPECT_EQ(simplified({add(strided, {padded, weights({2, 4, 3, 3})})}), "Conv");
 }
 
+TEST_F(Folding, TrimsTapsThatSeeOnlyPadding) {
+  const auto kernel_left = [&](const Conv& layer, const Shape& picture) {
+    simplified({add(layer, {input(picture), weights({2, 4, 3, 3}), weights({2})})});
+    return to_string(result.nodes().back().input(1).shape());
+  };
+  EXPECT_EQ(kernel_left({.dilations = {6, 5}, .pads = {6, 5, 6, 5}}, {n, 4, 6, 6}), "[2,4,1,3]");
+  EXPECT_EQ(kernel_left({.padding = Padding::same_upper}, {n, 4, 1, 2}), "[2,4,1,3]");
+  EXPECT_EQ(kernel_left({.strides = {2, 2}, .pads = {1, 1, 1, 1}}, {n, 4, 2, length}), "[2,4,2,3]");
+}
+
+TEST_F(Folding, TrimsNoTapThatCounts) {
+  std::mt19937 random(5);
+  const auto up_to = [&](int most) { return static_cast<int64_t>(random() % (most + 1)); };
+  for (int round = 0; round < 300; ++round) {
+    const Conv layer{{1 + up_to(3)}, {1 + up_to(4)}, {up_to(9), up_to(9)}};
+    const int64_t taps = 1 + up_to(4);
+    const int64_t reach = (taps - 1) * layer.dilations[0] + 1;
+    const int64_t extent = std::max(1 + up_to(4), reach - layer.pads[0] - layer.pads[1]);
+    EXPECT_EQ(simplified({add(layer, {input({2, 3, extent}), weights({2, 3, taps})})}), "Conv");
+  }
+}
+
 TEST_F(Folding, KeepsOtherPadding) {
   const std::vector<int64_t> around{0, 0, 1, 1, 0, 0, 1, 1};
   const auto padded = [&](PadMode mode, const std::vector<int64_t>& amounts, double fill = 0) {

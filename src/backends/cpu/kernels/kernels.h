@@ -191,6 +191,11 @@ struct PoolJob {
 struct Winograd {
   static constexpr int tile = 4;
   static constexpr int points = (tile + 2) * (tile + 2);
+  /// The pixels of a tile lie as far apart as the kernel's taps, so dilated tiles interleave.
+  [[gnu::always_inline]] static constexpr int64_t tiles_along(int64_t extent, int64_t dilation) {
+    const int64_t left = extent % (tile * dilation);
+    return (extent - left) / tile + (left < dilation ? left : dilation);
+  }
 
   Window2D window;
   int64_t output_channels;

@@ -66,7 +66,8 @@ HWY_FLATTEN void winograd_input(const Winograd& job, Interval tiles, Planes plan
 
 HWY_FLATTEN void winograd_output(const Winograd& job, Interval tiles, Interval columns,
                                  Planes planes) {
-  const int64_t width = job.window.x.output;
+  const int64_t line_step = job.window.y.dilation * job.window.x.output;
+  const int64_t step = job.window.x.dilation;
   const int64_t channels = job.output_channels;
   for (int64_t index = tiles.begin; index < tiles.end; ++index, planes.data += planes.row_stride) {
     const TilePlace place(job.window, index);
@@ -79,14 +80,18 @@ HWY_FLATTEN void winograd_output(const Winograd& job, Interval tiles, Interval c
                   if (row >= place.down) return;
                   V sums[tile][1];
                   for (int i = 0; i < tile; ++i) sums[i][0] = line[i] + bias;
-                  const Block<tile, 1> block{(place.pixel + row * width) * channels + c, channels,
-                                             count, place.across};
+                  const Block<tile, 1> block{(place.pixel + row * line_step) * channels + c,
+                                             step * channels, count, place.across};
                   block.prefetch(job.output + ahead * channels);
                   block.finish(sums, {*job.epilogue, job.output});
                 });
     }
-    for (int64_t first = place.pixel; first < place.pixel + place.down * width; first += width) {
-      run_program(*job.epilogue, job.output, channels, {first, first + place.across}, columns);
+    const int64_t run = step == 1 ? place.across : 1;
+    for (int64_t row = 0; row < place.down && job.epilogue->program != nullptr; ++row) {
+      for (int64_t i = 0; i < place.across; i += run) {
+        const int64_t first = place.pixel + row * line_step + i * step;
+        run_program(*job.epilogue, job.output, channels, {first, first + run}, columns);
+      }
     }
   }
 }

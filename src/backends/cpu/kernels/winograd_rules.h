@@ -73,14 +73,18 @@ HWY_INLINE void transform(void (*rule)(const Vector (&)[from], Vector (&)[to]), 
 /// The outputs of a tile: its first pixel, and how many of them the picture has room for.
 struct TilePlace {
   HWY_INLINE TilePlace(const Window2D& window, int64_t index) {
-    const int64_t tiles_across = divide_up(window.x.output, tile);
-    const int64_t tiles_down = divide_up(window.y.output, tile);
+    const int64_t tiles_across = Winograd::tiles_along(window.x.output, window.x.dilation);
+    const int64_t tiles_down = Winograd::tiles_along(window.y.output, window.y.dilation);
+    const auto locate = [](const Window2D::Axis& axis, int64_t nth, int64_t& start) {
+      const bool is_dilated = axis.dilation > 1;  // most are spared the divisions
+      start = nth * tile - (is_dilated ? nth % axis.dilation * (tile - 1) : 0);
+      const int64_t left = axis.output - start;
+      return least(tile, is_dilated ? divide_up(left, axis.dilation) : left);
+    };
     picture = index / tiles_across / tiles_down;
-    y = index / tiles_across % tiles_down * tile;
-    x = index % tiles_across * tile;
+    down = locate(window.y, index / tiles_across % tiles_down, y);
+    across = locate(window.x, index % tiles_across, x);
     pixel = (picture * window.y.output + y) * window.x.output + x;
-    down = least(tile, window.y.output - y);
-    across = least(tile, window.x.output - x);
   }
 
   /// Null for a pixel of the padding.
@@ -94,14 +98,15 @@ struct TilePlace {
     const auto is_inside = [](int64_t position, const Window2D::Axis& axis) {
       return static_cast<uint64_t>(position) < static_cast<uint64_t>(axis.input);
     };
-    for (int row = 0; row < side; ++row, line += pitch) {
+    for (int row = 0; row < side; ++row, line += window.y.dilation * pitch) {
       for (int column = 0; column < side; ++column)
-        pixels[row][column] = line + column * window.channels;
+        pixels[row][column] = line + column * window.x.dilation * window.channels;
     }
     for (int i = 0; i < side; ++i) {
-      for (int row = 0; row < side && !is_inside(left + i, window.x); ++row)
+      for (int row = 0; row < side && !is_inside(left + i * window.x.dilation, window.x); ++row)
         pixels[row][i] = nullptr;
-      for (int column = 0; column < side && !is_inside(top + i, window.y); ++column)
+      for (int column = 0; column < side && !is_inside(top + i * window.y.dilation, window.y);
+           ++column)
         pixels[i][column] = nullptr;
     }
   }

@@ -97,7 +97,7 @@ class ConvWorkload final : public Workload {
   };
 
   bool pays(const Extents& out) const {
-    return winograd_pays(direct_kernels_, filters_, out[0], out[1], out[2]);
+    return winograd_pays(direct_kernels_, conv_, filters_, out);
   }
 
   std::unique_ptr<ConvAlgorithm> algorithm_for(bool winograd) const {

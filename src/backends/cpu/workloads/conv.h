@@ -73,9 +73,9 @@ std::unique_ptr<ConvAlgorithm> depthwise_conv(const Kernels& kernels, const Filt
 std::unique_ptr<ConvAlgorithm> winograd_conv(const Kernels& kernels, const Filters& filters);
 
 /// Whether it beats the direct product of `kernels`, for a 3x3 convolution of stride 1 with an
-/// output of this size.
-bool winograd_pays(const Kernels& kernels, const Filters& filters, int64_t batch, int64_t height,
-                   int64_t width);
+/// output of this batch, height and width.
+bool winograd_pays(const Kernels& kernels, const Conv& conv, const Filters& filters,
+                   const Extents& picture);
 
 /// The direct algorithm copies its input into the padding, which could dwarf the work.
 bool has_modest_padding(const Conv& conv, const Extents& weights);

@@ -97,11 +97,11 @@ class WinogradConv final : public ConvAlgorithm {
 
 }  // namespace
 
-bool winograd_pays(const Kernels& kernels, const Filters& filters, int64_t batch, int64_t height,
-                   int64_t width) {
+bool winograd_pays(const Kernels& kernels, const Conv& conv, const Filters& filters,
+                   const Extents& picture) {
   // Wide direct products skip the zeros that most inputs have, and transformed inputs have none.
   const double f32_share = filters.outputs > 7 * kernels.lanes ? 0.66 : 1;
-  return winograd_share(kernels.lanes, filters.inputs, filters.outputs, batch, height, width) <
+  return winograd_share(kernels.lanes, conv, filters.inputs, filters.outputs, picture) <
          (kernels.product_form == ProductForm::bf16 ? 0.5 : f32_share);
 }
 

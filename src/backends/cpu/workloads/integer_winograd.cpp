@@ -189,8 +189,9 @@ std::unique_ptr<Workload> integer_winograd_workload(Machine& machine, const Oper
   const Operation main = main_operation(operation);
   const Conv conv = main.op.as<IntegerConv>()->on_floats();
   const Tensor& weights = main.in.descriptor(1).constant;
+  const bool is_dilated = std::ranges::any_of(conv.dilations, [](int64_t d) { return d > 1; });
   const IntegerKernels* pairs =
-      suits_winograd(conv, weights.shape()) ? winograd_kernels(machine) : nullptr;
+      !is_dilated && suits_winograd(conv, weights.shape()) ? winograd_kernels(machine) : nullptr;
   if (pairs == nullptr) return nullptr;
 
   const int64_t lanes = machine.integers.lanes;
@@ -205,8 +206,8 @@ std::unique_ptr<Workload> integer_winograd_workload(Machine& machine, const Oper
                        : extent(1, 14) * extent(2, 14) < 400 ? 0
                                                              : 0.45;
   const bool pays = channels % 2 == 0 && channels >= 2 * lanes &&
-                    winograd_share(lanes, channels / 2, weights.shape()[0], extent(0, 1),
-                                   extent(1, 14), extent(2, 14)) < limit;
+                    winograd_share(lanes, conv, channels / 2, weights.shape()[0],
+                                   {extent(0, 1), extent(1, 14), extent(2, 14)}) < limit;
   EpilogueRecipe recipe = EpilogueRecipe::of(operation).value();
   const Offsets offsets = Offsets::of(*pairs, main.in).value();
   const CentredFilters filters{weights, offsets};

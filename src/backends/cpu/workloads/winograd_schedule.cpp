@@ -7,7 +7,6 @@
 namespace whimbrel::cpu {
 namespace {
 
-constexpr int64_t tile = Winograd::tile;
 constexpr int64_t points = Winograd::points;
 
 Planes at(Planes planes, float* data, int64_t row = 0) {
@@ -15,17 +14,14 @@ Planes at(Planes planes, float* data, int64_t row = 0) {
   return planes;
 }
 
-bool all_ones(const std::vector<int64_t>& list) {
-  return std::ranges::all_of(list, [](int64_t entry) { return entry == 1; });
-}
-
 }  // namespace
 
 WinogradSchedule::WinogradSchedule(const Machine& machine, const Geometry& geometry, int64_t depth,
                                    int64_t outputs)
     : lanes_(machine.kernels.lanes), depth_(depth) {
-  const int64_t tiles = geometry.batch * ceil_div(geometry.axes[1].output, tile) *
-                        ceil_div(geometry.axes[2].output, tile);
+  const auto& [z, y, x] = geometry.axes;
+  const int64_t tiles = geometry.batch * Winograd::tiles_along(y.output, y.dilation) *
+                        Winograd::tiles_along(x.output, x.dilation);
   const int64_t weights = points * packed_size(machine.kernels, depth, outputs);
   const int64_t threads = machine.threads_for(tiles * weights / machine.kernels.lanes);
 
@@ -121,11 +117,15 @@ WinogradStages::Product WinogradSchedule::product(Interval tiles, Interval colum
 
 bool suits_winograd(const Conv& conv, const Extents& weights) {
   return weights.size() == 4 && weights[2] == 3 && weights[3] == 3 && conv.groups == 1 &&
-         all_ones(conv.strides) && all_ones(conv.dilations);
+         std::ranges::all_of(conv.strides, [](int64_t stride) { return stride == 1; });
 }
 
-double winograd_share(int64_t lanes, int64_t depth, int64_t outputs, int64_t batch, int64_t height,
-                      int64_t width) {
+double winograd_share(int64_t lanes, const Conv& conv, int64_t depth, int64_t outputs,
+                      const Extents& picture) {
+  int64_t tile_count = picture[0];
+  for (size_t i = 0; i < 2; ++i)
+    tile_count *=
+        Winograd::tiles_along(picture[i + 1], conv.dilations.empty() ? 1 : conv.dilations[i]);
   // Times are in vector multiply-adds. A vector of weights from memory takes about one for each of
   // its lanes, which prefetching overlaps with the products.
   const auto input_vectors = static_cast<double>(ceil_div(depth, lanes));
@@ -133,10 +133,10 @@ double winograd_share(int64_t lanes, int64_t depth, int64_t outputs, int64_t bat
   const auto products = [&](double rows, int64_t taps) {
     return static_cast<double>(taps * depth) * output_vectors * std::max<double>(rows, lanes);
   };
-  const auto tiles = static_cast<double>(batch * ceil_div(height, tile) * ceil_div(width, tile));
+  const auto tiles = static_cast<double>(tile_count);
   const double transforms = 14 * tiles * points * (input_vectors + output_vectors);
   return (products(tiles, points) + transforms) /
-         products(static_cast<double>(batch * height * width), 9);
+         products(static_cast<double>(picture.product(0, 3)), 9);
 }
 
 }  // namespace whimbrel::cpu

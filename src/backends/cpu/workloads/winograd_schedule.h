@@ -58,8 +58,9 @@ class WinogradSchedule {
 /// Whether a convolution with weights of this shape is 3x3, ungrouped and of stride 1.
 bool suits_winograd(const Conv& conv, const Extents& weights);
 
-/// The time that it takes over the direct product's, for an output of this size.
-double winograd_share(int64_t lanes, int64_t depth, int64_t outputs, int64_t batch, int64_t height,
-                      int64_t width);
+/// The time that it takes over the direct product's. `picture` is the output's batch, height and
+/// width.
+double winograd_share(int64_t lanes, const Conv& conv, int64_t depth, int64_t outputs,
+                      const Extents& picture);
 
 }  // namespace whimbrel::cpu
