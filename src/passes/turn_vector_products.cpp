@@ -1,4 +1,4 @@
-// Transposing a matrix takes longer than its product with a vector.
+// Transposing a matrix takes longer than its product with a few vectors.
 
 #include <algorithm>
 #include <numeric>
@@ -19,25 +19,36 @@ Transpose of_matrices(size_t rank) {
   return {perm};
 }
 
+bool has_few_rows(const Shape& left, const Shape& right) {
+  constexpr int64_t few = 8;
+  const Dim& rows = left[left.rank() - 2];
+  const Dim& depth = left.back();
+  if (rows == 1) return right.rank() >= left.rank();  // or else many rows share the matrix
+  return rows.is_constant() && rows.value() <= few && depth.is_constant() &&
+         depth.value() >= 4 * rows.value() &&
+         left.product(0, left.rank() - 2) == right.product(0, right.rank() - 2);
+}
+
 }  // namespace
 
 void turn_vector_products(Graph& graph, const std::string& backend) {
   rewrite_f32_nodes(graph, [&](Builder& builder, Node node) -> Value {
     if (node.backend() != backend || !node.op().is<MatMul>()) return {};
-    const Value row = node.input(0);
+    const Value rows = node.input(0);
     const Value turned = node.input(1);
-    const size_t rank = row.shape().rank();
+    const size_t rank = turned.shape().rank();
     const auto* transpose = produced_by<Transpose>(turned);
-    if (transpose == nullptr || turned.shape().rank() < 2 || rank < 2 ||
-        row.shape()[rank - 2] != 1 ||
-        (rank > 2 && turned.shape().rank() < rank) ||  // many rows share the matrix
-        !std::ranges::equal(transpose->permutation(turned.shape().rank()),
-                            of_matrices(turned.shape().rank()).perm)) {
+    if (transpose == nullptr || rank < 2 || rows.shape().rank() < 2 ||
+        !has_few_rows(rows.shape(), turned.shape()) ||
+        !std::ranges::equal(transpose->permutation(rank), of_matrices(rank).perm)) {
       return {};
     }
-    const Value column = builder.add(Unsqueeze{{-1}}, {builder.add(Squeeze{{-2}}, {row})});
-    const Value product = builder.add(MatMul{}, {turned.producer().input(0), column});
-    return builder.add(Unsqueeze{{-2}}, {builder.add(Squeeze{{-1}}, {product})});
+    const bool is_one = rows.shape()[rows.shape().rank() - 2] == 1;
+    const auto turn = [&](Value x, int64_t from, int64_t to) {
+      return is_one ? builder.add(Unsqueeze{{to}}, {builder.add(Squeeze{{from}}, {x})})
+                    : builder.add(of_matrices(x.shape().rank()), {x});
+    };
+    return turn(builder.add(MatMul{}, {turned.producer().input(0), turn(rows, -2, -1)}), -1, -2);
   });
 }
 

@@ -15,7 +15,7 @@ void split_reductions(Graph& graph, const std::string& backend);
 /// Makes a MatMul of a sum of products along the last axis, unless that is below `shortest`.
 void use_dot_products(Graph& graph, const std::string& backend, int64_t shortest);
 
-/// Multiplies a matrix by a column, where a row was multiplied by that matrix transposed.
+/// Multiplies a matrix by columns, where a few rows were multiplied by that matrix transposed.
 void turn_vector_products(Graph& graph, const std::string& backend);
 
 }  // namespace whimbrel

@@ -247,6 +247,8 @@ void epilogues(Cases& cases, Sampler& random) {
       {{MatMul{}, {random({3, 7, 1100}), random({3, 1100, 18})}}, {3, 7, 18}},
       {conv_case({{2, 9, 5, 7}, 35, {1, 1}}, last, true, random), {2, 5, 7, 35}},
       {conv_case({{1, 32, 9, 10}, 33, {3, 3}, same}, last, true, random), {1, 9, 10, 33}},
+      {conv_case({{1, 64, 20, 19}, 33, {3, 3}, {.dilations = {2, 2}}}, last, true, random),
+       {1, 16, 15, 33}},
       {conv_case({{2, 19, 6, 9}, 19, {3, 3}, {.groups = 19}}, last, false, random), {2, 4, 7, 19}},
       {conv_case({{1, 6, 5, 6}, 10, {2, 2}, {.groups = 2}}, last, true, random), {1, 4, 5, 10}},
       {conv_case({{2, 3, 6, 7}, 5, {3, 3}, same}, layouts[0], false, random), {2, 5, 6, 7}},

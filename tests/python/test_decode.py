@@ -171,7 +171,7 @@ def test_an_animation_is_refused(decode):
 
 @pytest.mark.parametrize("mode", ["1", "L", "P", "RGB", "RGBA"])
 def test_bmp(decode, mode):
-    file = encode(Image.fromarray(noise(9, 13, 4)).convert(mode), "BMP")
+    file = encode(Image.fromarray(noise(9, 13, 3 if mode == "P" else 4)).convert(mode), "BMP")
     assert_like_pillow(decode, file)
     assert_like_pillow(decode, file[:22] + struct.pack("<i", -9) + file[26:])  # from the top down
 

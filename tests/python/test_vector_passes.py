@@ -30,6 +30,15 @@ def test_a_matrix_is_not_transposed_for_one_row(row, matrix):
     assert "transpose" not in kernels(model)
 
 
+def test_few_rows_are_transposed_in_place_of_their_matrices():
+    net = Net()
+    y = net.MatMul(
+        net.input("x", [5, 4, 19]), net.Transpose(net.input("w", [5, 70, 19]), perm=[0, 2, 1])
+    )
+    model = assert_agrees(net.model(y), {"x": floats(5, 4, 19), "w": floats(5, 70, 19)})
+    assert [step.op for step in model.placement()] == ["Transpose", "MatMul", "Transpose"]
+
+
 @pytest.mark.parametrize("storage", [np.float16, ml_dtypes.bfloat16])
 @pytest.mark.parametrize("odd", [None, 1 + 2**-11, 3 * 2**-25 + 2**-34, 65536 + 64])
 def test_a_decoder_keeps_weights_in_16_bits_only_if_all_are_exact(storage, odd):
