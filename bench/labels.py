@@ -22,6 +22,8 @@ from pictures import CROP, MEAN, PHOTOS, SIDE, STDDEV, Pipeline
 from report import print_row, ratio
 from whimbrel import vision
 
+TURN = 0.1  # seconds, in which the weights take the caches back from the pipeline before
+
 
 def opencv_file(file: bytearray) -> Any:
     frame = cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_COLOR_RGB)
@@ -84,7 +86,11 @@ def main() -> None:
                     raise SystemExit(f"{title} gives {photo.name} another label")
             pipelines = own | {title: pipeline for title, (pipeline, _) in peers.items()}
             times = dict(
-                zip(pipelines, pictures.milliseconds([*pipelines.values()], [photo]), strict=True)
+                zip(
+                    pipelines,
+                    pictures.milliseconds([*pipelines.values()], [photo], TURN),
+                    strict=True,
+                )
             )
             best = min(peers, key=lambda title: times[title])
             speedups.append(times[best] / times["pillow"])

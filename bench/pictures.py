@@ -99,13 +99,15 @@ def check(a: Pipeline, b: Pipeline, item: Any, levels: int = 1) -> None:
         raise SystemExit(f"two pipelines are {found:.1f} grey levels apart")
 
 
-def milliseconds(pipelines: list[Pipeline], items: list[Any]) -> list[float]:
+def milliseconds(
+    pipelines: list[Pipeline], items: list[Any], turn: float = SECONDS_PER_TURN
+) -> list[float]:
     """The median over the rounds of each one's best time in a round, taking the items in turn."""
     rounds: list[list[float]] = [[] for _ in pipelines]
     for _ in range(ROUNDS):
         for pipeline, bests in zip(pipelines, rounds, strict=True):
             times: list[float] = []
-            while sum(times) < SECONDS_PER_TURN or len(times) < 2:
+            while sum(times) < turn or len(times) < 2:
                 start = time.perf_counter()
                 pipeline(items[len(times) % len(items)])
                 times.append(time.perf_counter() - start)
