@@ -180,7 +180,8 @@ class Layers(Moves):
         turned = net.Transpose(x, perm=[*order[:-2], order[-1], order[-2]])
         row = net.ReduceMean(net.Tanh(x), ints(-2), keepdims=self.mostly(1, len(order) > 2))
         if self.pick(True, False):
-            row = self.pick(row, row, net.Concat(row, net.Neg(row), axis=-2))
+            if len(self.shape(row)) == len(order) and self.pick(True, False):
+                row = net.Concat(row, net.Neg(row), axis=-2)
             return self.ending(net.MatMul(row, self.inner(turned)))
         return net.MatMul(x, self.input(net.weights(self.shape(x)[-1], *self.pick([], [1]))))
 
