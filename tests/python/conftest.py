@@ -3,6 +3,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import whimbrel as wb
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -40,3 +41,12 @@ def cli(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def usual_limits():
+    """They belong to the process, and some tests and the manual's snippets change them."""
+    before = wb.limits()
+    yield
+    for name, value in before.items():
+        wb.set_limit(name, value)

@@ -1,6 +1,7 @@
 """What is past a limit is refused at once, by name, and passes once the limit is raised."""
 
 import resource
+import signal
 import struct
 import subprocess
 import zlib
@@ -19,13 +20,12 @@ def capped(folder, *arguments, **caps):
     """The command line's complaint. The system ends it after a second of work."""
 
     def cap():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)  # so that a write fails, as on a full disk
         for name, most in ({"AS": 1 << 30, "CPU": 1} | caps).items():
             resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (most, most))
 
     command = [ROOT / "build/bin/whimbrel", *arguments, "--threads", "1"]
-    done = subprocess.run(
-        command, cwd=folder, preexec_fn=cap, restore_signals=False, capture_output=True, text=True
-    )
+    done = subprocess.run(command, cwd=folder, preexec_fn=cap, capture_output=True, text=True)
     assert done.returncode == 1, done.stderr
     return done.stderr
 
@@ -103,14 +103,6 @@ BENCH = ["bench", "file"]
 def test_a_refusal_takes_under_a_second_and_a_gigabyte(tmp_path, make, arguments, message):
     (tmp_path / "file").write_bytes(make())
     assert message in capped(tmp_path, *arguments)
-
-
-@pytest.fixture(autouse=True)
-def usual_limits():
-    usual = wb.limits()
-    yield
-    for name, value in usual.items():
-        wb.set_limit(name, value)
 
 
 def run(model):
