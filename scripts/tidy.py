@@ -31,7 +31,9 @@ def flags_by_file() -> dict[Path, list[Flags]]:
     found: dict[Path, list[Flags]] = {}
     for entry in json.loads((ROOT / "build/compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
-        flags = tuple(word for word in words[1 : words.index("-o")] if word[:2] not in ("-O", "-f"))
+        flags = tuple(
+            word for word in words[1 : words.index("-o")] if word[:2] not in ("-O", "-f", "--")
+        )
         found.setdefault(Path(entry["file"]), []).append(flags)
     return found
 
