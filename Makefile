@@ -8,7 +8,7 @@ PYTEST = .venv/bin/python -m pytest -q
 BENCH_PYTHON = PYTHONPATH=build/python .venv-bench/bin/python
 FIGURES = build/figures
 COMPARE = $(BENCH_PYTHON) bench/compare.py --folder $(MODELS)
-BRIEFLY = $(COMPARE) --rounds 3 --seconds 0.15
+BRIEFLY = $(COMPARE) --rounds 3 --seconds 0.1
 
 export ORT_DISABLE_TELEMETRY = 1
 # Lets the builds that tests make of copies of this tree share its results.
