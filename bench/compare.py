@@ -2,8 +2,8 @@
 
 Every engine runs in its own process, and its answers are checked before it is timed. The engines
 then take turns, round after round, so that a machine that drifts treats them alike. One that cannot
-load a model, or whose answer is wrong, gets no time in that row; if that is Whimbrel alone, the
-exit status is 1. Needs Linux, and the files of the suites that models.py lists. Pictures come from
+load a model, or whose answer is wrong, gets no time in that row; if that is Whimbrel, the exit
+status is 1. Needs Linux, and the files of the suites that models.py lists. Pictures come from
 $WHIMBREL_CORPUS/images/photos, or else are seeded.
 """
 
@@ -218,9 +218,7 @@ def main() -> None:
     print(markdown(report))
     if options.json:
         options.json.write_text(json.dumps(dataclasses.asdict(report), indent=2), encoding="utf-8")
-    # Where no engine of several reaches the reference, the model amplifies rounding.
-    judged = [row for row in rows if row.engines or len(options.engines) == 1]
-    if "whimbrel" in options.engines and any("whimbrel" not in row.engines for row in judged):
+    if "whimbrel" in options.engines and any("whimbrel" not in row.engines for row in rows):
         sys.exit("Whimbrel failed on some rows")
 
 
