@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -40,21 +41,46 @@ std::string to_string(const Field& field);
 
 namespace detail {
 
+// The compiler spells out the enumerator: "... = Enum::name]", or "... = (Enum)7]" if there is
+// none.
 template <auto enumerator>
-const char* signature() {
-  return __PRETTY_FUNCTION__;  // in which the compiler spells out the enumerator
+consteval const char* signature() {
+  return __PRETTY_FUNCTION__;
 }
 
-std::vector<std::string_view> names_in(std::initializer_list<const char*> signatures);
+// The names one after another, each ended by a zero, so that no signature reaches the binary.
+struct Names {
+  consteval Names(std::initializer_list<const char*> signatures) {
+    for (std::string_view text : signatures) {
+      text.remove_suffix(1);
+      const size_t gap = text.find_last_of(":) ");
+      if (text[gap] == ')') break;
+      for (const char letter : text.substr(gap + 1)) letters[size++] = letter;
+      ++size;
+    }
+  }
+
+  std::array<char, 512> letters{};
+  size_t size = 0;
+};
+
+std::vector<std::string_view> split_names(const char* letters);
+
+template <class Enum, size_t... values>
+consteval auto names_of(std::index_sequence<values...> /*all*/) {
+  constexpr Names names{signature<static_cast<Enum>(values)>()...};
+  std::array<char, names.size + 1> letters{};
+  for (size_t i = 0; i < names.size; ++i) letters[i] = names.letters[i];
+  return letters;
+}
 
 }  // namespace detail
 
 /// The names of a scoped enumeration's values, of which there are at most 32, counting up from 0.
 template <class Enum>
 std::span<const std::string_view> enumerators() {
-  static const auto names = []<size_t... values>(std::index_sequence<values...>) {
-    return detail::names_in({detail::signature<static_cast<Enum>(values)>()...});
-  }(std::make_index_sequence<32>());
+  static constexpr auto letters = detail::names_of<Enum>(std::make_index_sequence<32>());
+  static const auto names = detail::split_names(letters.data());
   return names;
 }
 

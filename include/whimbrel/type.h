@@ -29,9 +29,10 @@ class Shape {
 
   size_t rank() const { return dims_.size(); }
   const std::vector<Dim>& dims() const { return dims_; }
-  Dim& operator[](size_t axis) { return dims_[axis]; }
-  const Dim& operator[](size_t axis) const { return dims_[axis]; }
-  const Dim& back() const { return dims_.back(); }
+  /// An error if there is no such axis.
+  Dim& operator[](size_t axis);
+  const Dim& operator[](size_t axis) const;
+  const Dim& back() const;
   auto begin() const { return dims_.begin(); }
   auto end() const { return dims_.end(); }
 

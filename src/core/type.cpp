@@ -14,6 +14,15 @@ Shape Shape::unranked() {
 
 bool Shape::is_static() const { return ranked_ && std::ranges::all_of(dims_, &Dim::is_constant); }
 
+const Dim& Shape::operator[](size_t axis) const {
+  if (axis >= rank()) fail("the shape {} has too few axes", *this);
+  return dims_[axis];
+}
+
+Dim& Shape::operator[](size_t axis) { return const_cast<Dim&>(std::as_const(*this)[axis]); }
+
+const Dim& Shape::back() const { return (*this)[rank() - 1]; }
+
 Dim Shape::product(size_t first, size_t last) const {
   if (!ranked_) return Dim::unknown();
   Dim result = 1;

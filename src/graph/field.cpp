@@ -22,15 +22,9 @@ struct Show {
 
 }  // namespace
 
-// A signature ends in "= Enum::name]", or in "= (Enum)7]" for a value that has no name.
-std::vector<std::string_view> detail::names_in(std::initializer_list<const char*> signatures) {
+std::vector<std::string_view> detail::split_names(const char* letters) {
   std::vector<std::string_view> names;
-  for (std::string_view signature : signatures) {
-    signature.remove_suffix(1);
-    const size_t gap = signature.find_last_of(":) ");
-    if (signature[gap] == ')') break;
-    names.push_back(signature.substr(gap + 1));
-  }
+  while (*letters != 0) letters += names.emplace_back(letters).size() + 1;
   return names;
 }
 
