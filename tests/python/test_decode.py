@@ -176,6 +176,38 @@ def test_bmp(decode, mode):
     assert_like_pillow(decode, file[:22] + struct.pack("<i", -9) + file[26:])  # from the top down
 
 
+def bmp_of(bits, header=40, colours=0, masks=(), gap=0):
+    """Random pixels, 16 by 16. A header of 12 bytes is that of OS/2."""
+    random = np.random.default_rng(bits).bytes
+    sizes = struct.pack("<IHHHH" if header == 12 else "<IiiHH", header, 16, 16, 1, bits)
+    rest = b"" if header == 12 else struct.pack("<6I", 3 if masks else 0, 0, 0, 0, colours, 0)
+    before = (sizes + rest + struct.pack(f"<{len(masks)}I", *masks)).ljust(header, b"\0")
+    before += random(colours * (3 if header == 12 else 4)) + bytes(gap)
+    return b"BM" + struct.pack("<III", 0, 0, 14 + len(before)) + before + random(64 * bits)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {"bits": 1, "header": 12, "colours": 2},
+        {"bits": 4, "header": 12, "colours": 16},
+        {"bits": 8, "header": 12, "colours": 256},
+        {"bits": 8, "colours": 5},
+        {"bits": 8, "colours": 256, "gap": 100},
+        {"bits": 16},
+        {"bits": 16, "masks": [0xF800, 0x7E0, 0x1F]},
+        {"bits": 24, "colours": 3},
+        {"bits": 24, "header": 64, "gap": 2},
+        {"bits": 32},
+        {"bits": 32, "header": 52, "masks": [0xFF0000, 0xFF00, 0xFF]},
+        {"bits": 32, "header": 124, "masks": [0xFF000000, 0xFF0000, 0xFF00, 0xFF]},
+    ],
+    ids=str,
+)
+def test_bmp_as_other_programs_write_it(decode, layout):
+    assert_like_pillow(decode, bmp_of(**layout))
+
+
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
 def test_png_encoding_loses_nothing(channels):
     picture = noise(17, 23, channels)
