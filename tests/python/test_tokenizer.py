@@ -144,6 +144,27 @@ def test_gpt2s_words_on_a_crowd_of_edge_cases(tmp_path):
     assert_same_ids(save(tmp_path, whole, pre_tokenizer=BYTE_LEVEL), inputs)
 
 
+@pytest.mark.parametrize(
+    ("pattern", "line"),
+    [
+        (r"\p{N}{1,3}+", "1234567"),
+        (r"\p{Han}+", "漢。字、a"),
+        (r"[\p{Katakana}\p{Lu}]+", "カーAa"),
+        (r"\p{^Han}+|\P{L}", "漢。字"),
+        (r"ba{,2}", "baaab{,2}"),
+        (r"[\u4e00-\u9fff]\u0061", "a一ab"),
+        (r"\x{61}+", "aab"),
+        (r"[]a]+\w", "x]ay"),
+    ],
+)
+def test_patterns_that_pcre2_would_read_otherwise(tmp_path, pattern, line):
+    stretches = sorted({line[a:b] for b in range(len(line) + 1) for a in range(b)})
+    vocabulary = {token: i for i, token in enumerate(["?", *stretches])}
+    whole = {"type": "WordLevel", "vocab": vocabulary, "unk_token": "?"}
+    cut = split({"Regex": pattern}, "Isolated")
+    assert_same_ids(save(tmp_path, whole, pre_tokenizer=cut), [line])
+
+
 def test_tokens_may_span_marked_spaces(tmp_path):
     spanning = model("unigram") | {"vocab": [*model("unigram")["vocab"], ["▁of▁them", 0.0]]}
     marks = ANY_SPACE | {"prepend": "always"}
@@ -296,6 +317,7 @@ def test_a_wrong_file_is_refused_by_name(tmp_path, name, contents, message):
         ({"normalizer": {"type": "Stemmer"}}, 'normalizer "Stemmer"'),
         ({"pre_tokenizer": in_a_row({"type": "UnicodeScripts"})}, 'pre-tokenizer "UnicodeScripts"'),
         ({"pre_tokenizer": split({"Regex": "[a-z&&[^e]]"}, "Removed")}, '"&&" in the pattern'),
+        ({"pre_tokenizer": split({"Regex": "a{2,3}+"}, "Removed")}, '2,3}." in the pattern'),
         ({"piece_normalizer": ANY_SPACE | {"prepend": "never"}}, "any_unicode"),
         ({"post_processor": {"type": "Shuffle"}}, 'post-processor "Shuffle"'),
         ({"model": {"type": "Morfessor"}}, 'model "Morfessor"'),

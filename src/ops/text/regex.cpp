@@ -38,14 +38,59 @@ std::string translate_escape(char letter, bool in_class, bool is_oniguruma) {
   return {'\\', letter};
 }
 
+pcre2_code* compile(std::string_view pattern, int& error, size_t& offset) {
+  return pcre2_compile(reinterpret_cast<PCRE2_SPTR>(pattern.data()), pattern.size(),
+                       PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &offset, nullptr);
+}
+
+// To PCRE2, \p{Han} takes in the punctuation that Han shares with other scripts.
+std::string translate_property(std::string_view escape) {
+  std::string script(escape);
+  script.insert(escape.find_first_not_of("{^", 2), "sc:");
+  int error = 0;
+  size_t offset = 0;
+  pcre2_code_free(compile(script, error, offset));
+  return error == PCRE2_ERROR_UNKNOWN_UNICODE_PROPERTY ? std::string(escape) : script;
+}
+
+// Oniguruma may leave out a least count of 0, and its "+" repeats a count instead of holding it.
+std::string translate_count(std::string_view count) {
+  if (!count.ends_with('+'))
+    return count[1] == ',' ? fmt::format("{{0{}", count.substr(1)) : std::string(count);
+  if (count.starts_with("{1,")) return "+";
+  return count.starts_with("{0,") || count.starts_with("{,") ? "*" : "";
+}
+
+// The first character, escape, count or opening of a set. Nothing else needs to be told apart.
+std::string_view first_part(std::string_view rest, bool in_class) {
+  if (rest.starts_with("\\u") && rest.size() >= 6) return rest.substr(0, 6);
+  if (rest[0] == '\\') {
+    const bool has_braces =
+        rest.starts_with("\\p{") || rest.starts_with("\\P{") || rest.starts_with("\\x{");
+    return rest.substr(0, has_braces && rest.find('}') != rest.npos ? rest.find('}') + 1 : 2);
+  }
+  if (in_class) return rest.substr(0, rest.starts_with("&&") ? 2 : 1);
+  if (rest.starts_with("[]") || rest.starts_with("[^]")) return rest.substr(0, rest.find(']') + 1);
+  const size_t end = rest[0] == '{' ? rest.find_first_not_of("0123456789,", 1) : rest.npos;
+  if (end == rest.npos || end == 1 || rest[end] != '}') return rest.substr(0, 1);
+  return rest.substr(0, end + (rest.substr(end).starts_with("}+") ? 2 : 1));
+}
+
+std::string translate(std::string_view part, bool in_class, bool is_oniguruma) {
+  if (part[0] == '\\' && part.size() == 2) return translate_escape(part[1], in_class, is_oniguruma);
+  if (part.starts_with("\\u")) return fmt::format("\\x{{{}}}", part.substr(2));
+  if (part.starts_with("\\p") || part.starts_with("\\P")) return translate_property(part);
+  if (in_class) return part == "[" || part == "&&" ? "" : std::string(part);  // sets within sets
+  if (part[0] == '{' && part.size() > 1 && is_oniguruma) return translate_count(part);
+  return std::string(part == "$" && !is_oniguruma ? "\\z" : part);
+}
+
 }  // namespace
 
 Regex::Regex(const std::string& pattern) {
   int error = 0;
   size_t offset = 0;
-  pcre2_code* code =
-      pcre2_compile(reinterpret_cast<PCRE2_SPTR>(pattern.data()), pattern.size(),
-                    PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &offset, nullptr);
+  pcre2_code* code = compile(pattern, error, offset);
   if (code == nullptr) {
     fail("the pattern \"{}\" is wrong at offset {}: {}", pattern, offset, reason_for(error));
   }
@@ -67,23 +112,15 @@ Regex Regex::literal(std::string_view text) {
 Regex Regex::of_tokenizer(std::string_view pattern, bool is_oniguruma) {
   std::string result = is_oniguruma ? "(?m)" : "";
   bool in_class = false;
-  for (size_t i = 0; i < pattern.size(); ++i) {
-    const std::string_view rest = pattern.substr(i);
-    std::string part(1, rest[0]);
-    if (rest[0] == '\\' && rest.size() > 1) {
-      part = translate_escape(pattern[++i], in_class, is_oniguruma);
-    } else if (in_class) {
-      if (rest[0] == '[' || rest.starts_with("&&")) part.clear();  // sets within sets
-      in_class = rest[0] != ']';
-    } else {
-      if (rest[0] == '$' && !is_oniguruma) part = translate_escape('z', false, false);
-      in_class = rest[0] == '[';
+  for (std::string_view rest = pattern; !rest.empty();) {
+    const std::string_view part = first_part(rest, in_class);
+    const std::string translated = translate(part, in_class, is_oniguruma);
+    if (translated.empty()) {
+      fail(ErrorCode::unsupported, R"("{}" in the pattern "{}" is not supported)", part, pattern);
     }
-    if (part.empty()) {
-      fail(ErrorCode::unsupported, R"("{}" in the pattern "{}" is not supported)",
-           rest.substr(0, 2), pattern);
-    }
-    result += part;
+    result += translated;
+    in_class = in_class ? part != "]" : part[0] == '[';
+    rest.remove_prefix(part.size());
   }
   return Regex(result);
 }
