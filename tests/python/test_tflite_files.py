@@ -72,6 +72,28 @@ def test_dynamic_range_convolutions(name):
     assert np.linalg.norm(got - expected) < 0.02 * np.linalg.norm(expected)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
+@pytest.mark.parametrize("name", ["CONV_2D", "DEPTHWISE_CONV_2D"])
+def test_a_channel_of_zeros_may_have_no_scale(name, dtype):
+    """As TensorFlow's quantiser writes it."""
+    axis, kind = (0, "Conv2D") if name == "CONV_2D" else (3, "DepthwiseConv2D")
+    weights = random("int8", [1 if axis else 8, 3, 3, 8])
+    weights.swapaxes(0, axis)[2] = 0
+    scales = np.where(np.arange(8) == 2, 0, 0.001)
+    scale = None if dtype == "float32" else 0.05
+    net, x = Net(), random(dtype, [1, 6, 6, 8])
+    bias = np.zeros(8, {"int8": "int32", "int16": "int64"}.get(dtype, dtype))
+    inputs = [
+        net.input(dtype, x.shape, scale),
+        net.constant(weights, scales, 0, axis),
+        net.constant(bias, scale and scale * scales),
+    ]
+    chosen = options(kind, **WINDOW, **({"depthMultiplier": 1} if axis else {}))
+    model = net.model(net.op(name, inputs, net.tensor(dtype, scale=scale), chosen))
+    [y] = check(model, [x], steps=1, tolerance=0.03)
+    assert y[..., 1].any() and not y[..., 2].any()
+
+
 def four_bits(net, numbers, *quantization):
     halves = numbers.view(np.uint8).reshape(-1, 2) & 15
     buffer = net.buffer((halves[:, 0] | halves[:, 1] << 4).tobytes())

@@ -71,9 +71,10 @@ std::optional<Quantization> quantization_of(const schema::Tensor& tensor) {
   Quantization result{numbers_of<double>(stored->scales()), numbers_of(stored->zero_points()),
                       // Some converters give a bias the axis of its weights.
                       type.rank() == 1 ? 0 : stored->axis()};
-  if (size_of(type.dtype) > 2) {
-    // The scale of a bias is a product, which may have underflowed. That of a shape means nothing.
-    if (result.scales == std::vector{0.0}) return std::nullopt;
+  // The scale of a shape means nothing.
+  if (size_of(type.dtype) > 2 && result.scales == std::vector{0.0}) return std::nullopt;
+  // Converters give 0 to a channel whose weights are all zero, and so to its bias.
+  if (result.scales.size() > 1) {
     std::ranges::replace(result.scales, 0.0, double{std::numeric_limits<float>::denorm_min()});
   }
   if (result.zero_points.empty()) result.zero_points = {0};
