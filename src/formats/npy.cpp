@@ -11,6 +11,7 @@
 #include "core/file.h"
 #include "core/strides.h"
 #include "formats/npy_header.h"
+#include "formats/stored.h"
 
 namespace whimbrel {
 namespace {
@@ -82,10 +83,7 @@ Tensor parse(std::string_view data) {
   } else {
     read_strings<char32_t>(header, data, tensor);
   }
-  if (header.dtype == DType::boolean) {
-    for (std::byte& byte : tensor.bytes()) byte = std::min(byte, std::byte{1});
-  }
-  return tensor;
+  return with_valid_booleans(std::move(tensor));
 }
 
 // The strings as UTF-32, each padded to `width`, which grows to fit the longest.

@@ -37,10 +37,9 @@ Results reduce(Translation& t) {
 
 template <bool Smallest>
 Results arg_extreme(Translation& t) {
-  const std::vector<int64_t> axes = integers_in(t.input(1), "axis");
-  require(axes.size() == 1, "expected one axis, but found {}", axes.size());
-  const Value found = t.add(ArgExtreme{axes[0], Smallest}, {t.input(0)});
-  return t.cast(t.add(Squeeze{axes}, {found}), t.output_dtype());
+  const int64_t axis = axis_in(t.input(1));
+  const Value found = t.add(ArgExtreme{axis, Smallest}, {t.input(0)});
+  return t.cast(t.add(Squeeze{{axis}}, {found}), t.output_dtype());
 }
 
 Results cumulative_sum(Translation& t) {

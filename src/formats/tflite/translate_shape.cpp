@@ -77,12 +77,6 @@ Results split_evenly(Translation& t, Value x, int64_t axis) {
   return parts == 1 ? Results(x) : t.builder().add_node(Split{axis, parts}, {x});
 }
 
-int64_t axis_in(Value input) {
-  const std::vector<int64_t> axes = integers_in(input, "axis");
-  require(axes.size() == 1, "expected one axis, but found {}", axes.size());
-  return axes[0];
-}
-
 Results unpack(Translation& t) {
   const int64_t axis = t.options<schema::UnpackOptions>().axis();
   Results parts = split_evenly(t, t.input(0), axis);

@@ -178,6 +178,12 @@ Value Translation::transposed(Value x, const std::vector<int64_t>& perm) {
   return add(Transpose{perm}, {x});
 }
 
+int64_t axis_in(Value input) {
+  const std::vector<int64_t> axes = integers_in(input, "axis");
+  require(axes.size() == 1, "expected one axis, but found {}", axes.size());
+  return axes[0];
+}
+
 std::optional<Clip> bounds_of(Activation activation) {
   switch (activation) {
     case Activation::none: return Clip{};

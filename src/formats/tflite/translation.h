@@ -85,6 +85,9 @@ class Translation : public NodeTranslation {
   std::vector<int64_t> outputs_;
 };
 
+/// The one number in a constant input.
+int64_t axis_in(Value input);
+
 /// Nothing if it does more than to clamp.
 std::optional<Clip> bounds_of(Activation activation);
 

@@ -77,23 +77,30 @@ void check_length(const YuvFrame& frame, const FromYuv& op, int64_t bytes) {
 }
 
 void set_coefficients(YuvFrame& frame, const FromYuv& op) {
-  const auto [red, blue] =
-      op.matrix == YuvMatrix::bt601 ? std::pair(0.299, 0.114) : std::pair(0.2126, 0.0722);
-  const double green = 1 - red - blue;
-  const bool is_limited = op.range == YuvRange::limited;
-  const double chroma = is_limited ? 2 * 255.0 / 224 : 2;
+  const auto [red, green, blue] = yuv_to_rgb(op);
   const auto fixed = [](double x) {
     return static_cast<int16_t>(std::lround(std::ldexp(x, YuvFrame::coefficient_bits)));
   };
-  frame.black = is_limited ? 16 : 0;
-  frame.y_gain = fixed(is_limited ? 255.0 / 219 : 1);
-  frame.v_to_red = fixed(chroma * (1 - red));
-  frame.u_to_green = fixed(-chroma * (1 - blue) * blue / green);
-  frame.v_to_green = fixed(-chroma * (1 - red) * red / green);
-  frame.u_to_blue = fixed(chroma * (1 - blue));
+  frame.black = op.range == YuvRange::limited ? 16 : 0;
+  frame.y_gain = fixed(red[0]);
+  frame.v_to_red = fixed(red[2]);
+  frame.u_to_green = fixed(green[1]);
+  frame.v_to_green = fixed(green[2]);
+  frame.u_to_blue = fixed(blue[1]);
 }
 
 }  // namespace
+
+std::array<std::array<double, 3>, 3> yuv_to_rgb(const FromYuv& op) {
+  const auto [red, blue] =
+      op.matrix == YuvMatrix::bt601 ? std::pair(0.299, 0.114) : std::pair(0.2126, 0.0722);
+  const double green = 1 - red - blue;
+  const bool is_full = op.range == YuvRange::full;
+  const double y = is_full ? 1 : 255.0 / 219;
+  const double u = 2 * (1 - blue) * (is_full ? 1 : 255.0 / 224);
+  const double v = 2 * (1 - red) * (is_full ? 1 : 255.0 / 224);
+  return {{{y, 0, v}, {y, -u * blue / green, -v * red / green}, {y, u, 0}}};
+}
 
 YuvFrame::YuvFrame(const FromYuv& op, const Extents& shape) : size(size_of_frame(op, shape)) {
   check_size(size.height, size.width);

@@ -10,6 +10,9 @@
 
 namespace whimbrel::vision {
 
+/// Red, green and blue, each as a sum of multiples of Y, U and V, once those are centred.
+std::array<std::array<double, 3>, 3> yuv_to_rgb(const FromYuv& op);
+
 struct YuvFrame {
   /// Sample (row, column) is the byte at `start + row * stride + column * step`.
   struct Plane {

@@ -10,6 +10,7 @@
 
 #include "core/strides.h"
 #include "core/text.h"
+#include "ops/vision/yuv.h"
 #include "whimbrel/graph.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/vision.h"
@@ -119,15 +120,7 @@ class Aipp {
   }
 
   void describe_colours() {
-    const bool is_full = frame_.range == YuvRange::full;
-    const auto [red, blue] =
-        frame_.matrix == YuvMatrix::bt601 ? std::pair(0.299, 0.114) : std::pair(0.2126, 0.0722);
-    const double green = 1 - red - blue;
-    const double luma = is_full ? 1 : 255.0 / 219;
-    const double u = 2 * (1 - blue) * (is_full ? 1 : 255.0 / 224);
-    const double v = 2 * (1 - red) * (is_full ? 1 : 255.0 / 224);
-    const std::array<std::array<double, 3>, 3> to_rgb{
-        {{luma, 0, v}, {luma, -u * blue / green, -v * red / green}, {luma, u, 0}}};
+    const std::array to_rgb = yuv_to_rgb(frame_);
     for (size_t row = 0; row < 3; ++row) {
       for (size_t column = 0; column < 3; ++column) {
         set(fmt::format("matrix_r{}c{}", row, column),
@@ -136,7 +129,7 @@ class Aipp {
     }
     set("csc_switch", true);
     set("rbuv_swap_switch", frame_.format == YuvFormat::nv21);
-    set("input_bias_0", is_full ? 0 : 16);
+    set("input_bias_0", frame_.range == YuvRange::full ? 0 : 16);
     set("input_bias_1", 128);
     set("input_bias_2", 128);
   }
