@@ -13,6 +13,7 @@ import numpy as np
 import onnx
 import pytest
 import whimbrel as wb
+from onnx import helper
 from onnx_helpers import assert_close, onnx_runtime
 from random_graphs import random_graph
 from shrinking import shrink
@@ -25,9 +26,22 @@ def seeds(usual):
     return range(*map(int, os.environ.get("WHIMBREL_RANDOM_GRAPHS", usual).split(":")))
 
 
+def with_centred_instances(model):
+    """The same function. ONNX Runtime folds an instance's mean into the bias, which a mean far
+    above the deviation then swallows, so it is given instances whose mean is already gone."""
+    copy = onnx.ModelProto.FromString(model.SerializeToString())
+    for index, node in reversed(list(enumerate(copy.graph.node))):
+        if node.op_type == "InstanceNormalization":
+            x, mean, centred = node.input[0], f"{node.output[0]}_mean", f"{node.output[0]}_centred"
+            node.input[0] = centred
+            copy.graph.node.insert(index, helper.make_node("Sub", [x, mean], [centred]))
+            copy.graph.node.insert(index, helper.make_node("GlobalAveragePool", [x], [mean]))
+    return copy
+
+
 def runner(model, backend="reference"):
     if backend == ONNX_RUNTIME:
-        session = onnx_runtime(model)
+        session = onnx_runtime(with_centred_instances(model))
         return lambda feed: session.run(None, feed)
     threads = 1 if backend == "reference" else (1, 1, 2, 3)[len(model.graph.node) % 4]
     backends = [backend, "cpu"] if backend == "opencl" else [backend]  # it has no LSTM or TopK
@@ -47,9 +61,9 @@ def fenced(array):
     return copy
 
 
-def nudged(feed):
+def nudged(feed, draw):
     """Each float is one rounding away, but for whole numbers, which may be compared or ranked."""
-    signs = np.random.default_rng(0)
+    signs = np.random.default_rng(draw)
     return {
         name: np.asarray(np.nextafter(x, signs.choice(np.float32([-np.inf, np.inf]), x.shape)))
         if x.dtype == "f4" and (x != np.floor(x)).any()
@@ -63,9 +77,12 @@ def assert_near(actual, expected, nudged_result):
     try:
         assert_close(actual, expected)
     except AssertionError:
-        # Where terms cancel, a result is only as certain as its input's last bit leaves it.
+        # Where terms cancel, a result is only as certain as its input's last bit leaves it. The
+        # nudges of one draw may cancel too, so that is the root mean square over several.
+        moves = [np.linalg.norm(np.float64(nudged_result(draw)) - expected) for draw in range(8)]
         error, doubt = (
-            np.linalg.norm(np.float64(it) - expected) for it in (actual, nudged_result())
+            np.linalg.norm(np.float64(actual) - expected),
+            np.mean(np.square(moves)) ** 0.5,
         )
         if expected.dtype != "f4" or not error <= 10 * doubt:
             raise
@@ -87,7 +104,7 @@ def fault_of(model, feeds, backends):
             for feed, guarded, expected in cases[: 1 if backend == ONNX_RUNTIME else None]:
                 results = run(feed if backend == ONNX_RUNTIME else guarded)
                 for i, pair in enumerate(zip(results, expected, strict=True)):
-                    assert_near(*pair, lambda i=i, feed=feed: reference(nudged(feed))[i])
+                    assert_near(*pair, lambda n, i=i, feed=feed: reference(nudged(feed, n))[i])
     except (wb.Error, AssertionError) as error:
         return backend, feed, str(error)
     return None
