@@ -18,9 +18,20 @@ bool is_ranked(Node node) {
   return node.input(0).shape().is_ranked() && node.output().shape().is_ranked();
 }
 
+// A window that holds nothing but padding gives minus infinity, which no integer stands for.
+bool may_see_only_padding(const Pool& pool) {
+  const bool is_dilated =
+      std::ranges::any_of(pool.dilations, [](int64_t step) { return step > 1; });
+  for (size_t i = 0; i < pool.pads.size(); ++i) {
+    if (pool.pads[i] >= (is_dilated ? 1 : pool.kernel[i % pool.kernel.size()])) return true;
+  }
+  return is_dilated && pool.padding != Padding::as_given;
+}
+
 bool only_picks(Node node) {
   const Op& op = node.op();
-  if (const auto* pool = op.as<Pool>()) return pool->pooling == Pooling::max;
+  if (const auto* pool = op.as<Pool>())
+    return pool->pooling == Pooling::max && !may_see_only_padding(*pool);
   if (const auto* interpolate = op.as<Interpolate>())
     return interpolate->sampling == Sampling::nearest &&
            interpolate->coordinates != Coordinates::region;
@@ -32,7 +43,7 @@ bool only_picks(Node node) {
 }
 
 std::vector<Value> sink(Builder& builder, Node node) {
-  if (produced_by<Dequantize>(node.input(0)) == nullptr || !only_picks(node) || !is_ranked(node))
+  if (produced_by<Dequantize>(node.input(0)) == nullptr || !is_ranked(node) || !only_picks(node))
     return {};
   const auto [first, given] = before_dequantize(node.input(0));
   if (!given) return {};

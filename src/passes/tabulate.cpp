@@ -90,6 +90,8 @@ class Tabulator {
     Value source;
     for (size_t i = 0; i < node.inputs().size(); ++i) {
       if (is_parameter(node, i)) continue;
+      // A scale that varies follows an axis of the data, which a table does not have.
+      if (i > 0 && (op.is<Quantize>() || op.is<Dequantize>())) return;
       const Value own = source_of(node.input(i));
       if (!own || (source && own != source)) return;
       source = own;

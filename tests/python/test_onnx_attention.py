@@ -2,7 +2,16 @@
 
 import numpy as np
 import pytest
-from onnx_helpers import BACKENDS, Net, assert_agrees, floats, load, specification
+from onnx_helpers import (
+    BACKENDS,
+    Net,
+    assert_agrees,
+    floats,
+    ints,
+    load,
+    onnx_runtime,
+    specification,
+)
 
 DEPTH = 6
 
@@ -55,3 +64,17 @@ def test_rotary_embedding(interleaved, turned):
         for b, s in [(2, 7), (1, 1)]
     ]
     assert_agrees(model, *feeds)
+
+
+@pytest.mark.parametrize("rows", [3, "rows"])
+def test_a_mask_broadcasts_over_the_keys_in_opset_23(rows):
+    def model(spread):
+        net = Net(23)
+        mask = spread(net, net.input("mask", [rows, 1 if rows == 3 else "keys"]))
+        operands = floats(1, 1, 3, DEPTH), floats(1, 1, 4, DEPTH), floats(1, 1, 4, 2)
+        return net.model(net.Attention(*operands, mask))
+
+    whole = model(lambda net, mask: net.Expand(mask, ints(3, 4)))
+    assert_agrees(
+        model(lambda _, mask: mask), {"mask": floats(3, 1)}, oracle=lambda _: onnx_runtime(whole)
+    )

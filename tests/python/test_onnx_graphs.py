@@ -221,7 +221,8 @@ def test_layers_behind_an_unknown_rank():
     x = net.input("x", None)
     means = net.GlobalAveragePool(x)
     scores = net.Gemm(net.Flatten(means), floats(5, 3), transB=1)
-    model = net.model(means, net.GlobalMaxPool(x), net.GlobalLpPool(x), scores)
+    normalized = net.InstanceNormalization(x, floats(3), floats(3, high=3))
+    model = net.model(means, net.GlobalMaxPool(x), net.GlobalLpPool(x), scores, normalized)
     assert_agrees(model, *({"x": floats(2, 3, *space)} for space in [[4], [4, 5], [2, 3, 4]]))
 
 
@@ -235,7 +236,6 @@ def test_layers_behind_an_unknown_rank():
         (single("Squeeze", ints(0), opset=11), "input 1 in opset 11"),
         (single("Dropout", 0.5, True), "training mode"),
         (single("BatchNormalization", *[floats(2)] * 4, opset=9, outputs=5), "training mode"),
-        (single("BatchNormalization", *[floats(2)] * 4, spatial=0, opset=7), "spatial=0"),
         (single("Cast", to=TensorProto.FLOAT8E5M2), "float8e5m2"),
         (single("Cast", to=TensorProto.STRING), "casting strings"),
     ],

@@ -77,6 +77,7 @@ ELEMENTWISE = [
     case("GeGLU", X, POSITIVE, approximate="tanh"),
     case("SwiGLU", X, POSITIVE, alpha=0.5),
     case("Clip", X, min=-0.5, until=10),
+    *(case("Clip", SPECIAL, until=10, **bound) for bound in [{"min": 0.0}, {"max": 0.0}]),
     case("Clip", X, f32(-0.5), f32(1), since=11),
     case("Clip", X, None, Fixed(f32(1)), since=11),
     case("Clip", X, Fixed(f32(1)), Fixed(f32(-1)), since=11),
@@ -114,6 +115,8 @@ LAYERS = [
     case("AveragePool", IMAGE, pads=[1, 1, 1, 0], **WINDOW),
     case("AveragePool", IMAGE, pads=[1, 1, 1, 0], count_include_pad=1, **WINDOW),
     case("BatchNormalization", IMAGE, *CHANNELS, epsilon=0.1, momentum=0.5),
+    case("BatchNormalization", ROW, *(each[:1] for each in CHANNELS), since=9),
+    case("BatchNormalization", X, *[POSITIVE[0], POSITIVE[1]] * 2, spatial=0, until=8),
     case("InstanceNormalization", IMAGE, *CHANNELS[:2], epsilon=0.1),
     case("GroupNormalization", IMAGE, floats(2), floats(2, high=3), num_groups=2, until=20),
     case("GroupNormalization", IMAGE, *CHANNELS[:2], num_groups=2, since=21),
@@ -257,3 +260,38 @@ def test_half_precision_does_not_overflow_between_steps(backend):
     expected = [2 * 70000**0.5, 2 + np.log(70000), -np.log(70000), 70000**-0.5]
     for result, value in zip(results.values(), expected, strict=True):
         assert_close(result[0], np.float16(value))
+
+
+@pytest.mark.parametrize("training", [0, 1])
+def test_statistics_of_half_precision_data_keep_their_range(training):
+    net, x = Net(15), np.float16([[300, -900], [-400, 800]])
+    parameters = f32([[1, 2], [0, 1], [5, 9], [1e5, 1e6]])
+    data = net.input("x", x.shape, x.dtype)
+    net.BatchNormalization(data, *parameters, training_mode=training, outputs=1 + 2 * training)
+    mean, variance = (f32(x).mean(0), f32(x).var(0)) if training else parameters[2:]
+    expected = (x - mean) / np.sqrt(variance) * parameters[0] + parameters[1]
+    for backend in BACKENDS:
+        (y,) = load(net.model(net.nodes[0].output[0]), backend).run({"x": x}).values()
+        assert_close(y, np.float16(expected))
+
+
+def test_parameters_of_channels_serve_whatever_spatial_says():
+    def model(spatial):
+        net = Net(7)
+        x = net.input("x", IMAGE.shape)
+        return net.model(net.BatchNormalization(x, *CHANNELS, spatial=spatial))
+
+    assert_agrees(model(0), {"x": IMAGE}, oracle=lambda _: onnx_runtime(model(1)))
+
+
+def test_softplus_keeps_the_digits_of_tiny_results():
+    net = Net()
+    model = net.model(net.Log(net.Softplus(net.input("x", [5]))))
+    assert_agrees(model, {"x": f32([-9, -12, -16, -20, -60])})
+
+
+@pytest.mark.parametrize("shape", [[], None])
+def test_a_scalar_that_is_not_zero_has_no_coordinates(shape):
+    net = Net()
+    model = net.model(net.NonZero(net.input("x", shape)))
+    assert_agrees(model, *({"x": np.array(x, f32)} for x in (0, 3)), oracle=specification)

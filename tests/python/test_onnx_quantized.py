@@ -68,6 +68,23 @@ def run(net, output, **feed):
     return first.tolist()
 
 
+def test_a_scale_that_follows_from_the_same_bytes_is_not_tabulated():
+    net = Net(21)
+    real = net.Cast(net.input("x", [2, 5], np.uint8), to=TensorProto.FLOAT)
+    y = net.QuantizeLinear(net.Mul(real, real), net.Add(real, 1.0), axis=1, block_size=1)
+    assert_agrees(net.model(y), {"x": codes(np.uint8, 2, 5)})
+
+
+@pytest.mark.parametrize("window", [{"dilations": [3], "pads": [1, 1]}, {"pads": [2, 0]}])
+def test_the_maximum_of_only_padding_is_below_every_integer(window):
+    net = Net()
+    real = net.DequantizeLinear(net.input("x", [1, 1, 2], np.uint8), 0.5)
+    model = net.model(net.MaxPool(real, kernel_shape=[2], **window))
+    for backend in BACKENDS:
+        (y,) = load(model, backend).run({"x": np.uint8([[[3, 4]]])}).values()
+        assert y[0, 0, 0] == -np.inf
+
+
 def test_sums_do_not_saturate():
     net = Net()
     y = net.MatMulInteger(net.input("a", [1, 64], np.uint8), np.full((64, 1), 127, np.int8))

@@ -159,6 +159,14 @@ def test_grid_sample(mode, rank, beyond, corners):
     assert_agrees(*one_node("GridSample", [2, 3, *[5, 6, 3][:rank]], points, **attributes))
 
 
+@pytest.mark.parametrize("beyond", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("corners", [0, 1])
+def test_grid_sample_rounds_ties_before_it_reflects(beyond, corners):
+    points = np.float32(np.mgrid[-24:25, -24:25].T[None] / 8)
+    attributes = {"mode": "nearest", "padding_mode": beyond, "align_corners": corners}
+    assert_agrees(*one_node("GridSample", [1, 1, 4, 2], points, **attributes))
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("beyond", ["zeros", "border", "reflection"])
 def test_grid_sample_survives_wild_points(backend, beyond):

@@ -51,8 +51,8 @@ struct Sigmoid {
 
 struct Softplus {
   WHIMBREL_OPERATOR(Softplus)
-  // In this form the exponential cannot overflow.
-  static Expression formula(Element x) { return maximum(x, 0) + log(1 + exp(-abs(x))); }
+  // In this form the exponential cannot overflow, and a tiny result keeps its digits.
+  static Expression formula(Element x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
 };
 
 struct HardSigmoid {

@@ -14,11 +14,11 @@ namespace {
 
 constexpr double hidden = -std::numeric_limits<double>::infinity();
 
-// A mask may leave out the last keys, which it then hides.
+// From opset 24 on, a mask may leave out the last keys, which it then hides. Before, it broadcasts.
 void add_mask(Translation& t, ScoreBias& bias, Value mask, Value keys) {
   if (!mask) return;
   const bool is_boolean = mask.dtype() == DType::boolean;
-  if (known_rank(mask) > 0 && mask.shape().back() != keys.shape()[2]) {
+  if (t.opset() >= 24 && known_rank(mask) > 0 && mask.shape().back() != keys.shape()[2]) {
     const Value missing = t.add(Sub{}, {extent_of(t, keys, 2), extent_of(t, mask, -1)});
     const Value amounts = t.add(Concat{}, {t.list(std::vector<int64_t>(2 * known_rank(mask) - 1)),
                                            t.add(Max{}, {missing, t.list({0})})});

@@ -92,8 +92,8 @@ Results cast_like(Translation& t) { return cast_to(t, t.input(1).dtype()); }
 
 Results clip(Translation& t) {
   Value x = t.input(0);
-  if (t.opset() < 11)
-    return t.add(Clip{t.number("min", -infinity), t.number("max", infinity)}, {x});
+  constexpr float largest = std::numeric_limits<float>::max();
+  if (t.opset() < 11) return t.add(Clip{t.number("min", -largest), t.number("max", largest)}, {x});
 
   const Value low = t.as_scalar(t.optional_input(1));
   const Value high = t.as_scalar(t.optional_input(2));

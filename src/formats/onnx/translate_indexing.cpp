@@ -5,6 +5,7 @@
 
 #include "core/strides.h"
 #include "formats/onnx/idioms.h"
+#include "ops/shape/transpose.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel::onnx {
@@ -35,11 +36,7 @@ Results top_k(Translation& t) {
   return std::vector{swap_axes(t, top.output(0), axis, -1), swap_axes(t, top.output(1), axis, -1)};
 }
 
-// A scalar counts as a list of one, as in NumPy.
-Results non_zero(Translation& t) {
-  const Value mask = t.cast(t.input(0), DType::boolean);
-  return t.add(NonZero{}, {mask.shape() == Shape() ? flattened(t, mask) : mask});
-}
+Results non_zero(Translation& t) { return t.add(NonZero{}, {t.cast(t.input(0), DType::boolean)}); }
 
 // The data and its axis. Without the attribute, the data is taken as one list.
 std::pair<Value, int64_t> data_and_axis(Translation& t) {
@@ -55,10 +52,9 @@ Results compress(Translation& t) {
 
 Results unique(Translation& t) {
   const auto [x, axis] = data_and_axis(t);
-  std::vector<int64_t> perm = axes_between(0, known_rank(x));
-  const auto chosen = perm.begin() + resolve_axis(axis, perm.size());
-  std::rotate(perm.begin(), chosen, chosen + 1);
-  const Value rows = t.add(Flatten{1}, {t.add(Transpose{perm}, {x})});
+  const int64_t rank = known_rank(x);
+  const Transpose to_front{moving_axis(rank, resolve_axis(axis, rank), 0)};
+  const Value rows = t.add(Flatten{1}, {t.add(to_front, {x})});
   Results results = t.builder().add_node(UniqueRows{t.flag("sorted", true)}, {rows});
   results.values.insert(results.values.begin(), t.add(Gather{axis}, {x, results.values[0]}));
   return results;

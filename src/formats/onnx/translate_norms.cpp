@@ -38,24 +38,36 @@ Results batch_norm_in_training(Translation& t, const BatchNorm& op, std::vector<
   const Formula blend{Expression::input(0) * momentum + Expression::input(1) * (1 - momentum)};
   std::vector<Value> outputs(1);
   for (const size_t i : {3, 4}) {
-    const Value own = reshape(t, i == 3 ? moments.mean : moments.variance, {-1});
-    inputs[i] = t.cast(own, inputs[0].dtype());
-    outputs.push_back(t.add(blend, {t.input(i), t.cast(own, t.input(i).dtype())}));
+    inputs[i] = reshape(t, i == 3 ? moments.mean : moments.variance, {-1});
+    outputs.push_back(t.add(blend, {t.input(i), t.cast(inputs[i], t.input(i).dtype())}));
   }
   outputs[0] = t.add(op, inputs);
   return outputs;
 }
 
-Results batch_norm(Translation& t) {
-  if (!t.flag("spatial", true)) refuse("spatial=0");
+Results batch_norm_of_channels(Translation& t, const std::vector<Value>& inputs) {
   const BatchNorm op{t.number("epsilon", 1e-5F)};
-  std::vector<Value> inputs{t.input(0)};
-  for (size_t i = 1; i < 5; ++i) inputs.push_back(t.cast(t.input(i), inputs[0].dtype()));
   if (t.flag("training_mode")) return batch_norm_in_training(t, op, inputs);
   const std::vector<std::string_view>& outputs = t.node().outputs;
   if (std::ssize(outputs) - std::ranges::count(outputs, "") > 1) refuse("training mode");
   t.ignore("momentum");
   return t.add(op, inputs);
+}
+
+// The parameters may be of a wider type than the data, and need its range.
+Results batch_norm(Translation& t) {
+  const Value x = t.input(0);
+  std::vector inputs{x};
+  for (size_t i = 1; i < 5; ++i) inputs.push_back(t.widened(t.input(i)));
+  // Exporters clear "spatial" even where the parameters have one number for each channel.
+  const bool is_by_element = !t.flag("spatial", true) && inputs[1].shape().rank() > 1;
+  if (!is_by_element && x.shape().rank() != 1) return batch_norm_of_channels(t, inputs);
+  // Each element of a sample is a channel. The samples of a list have just one.
+  inputs[0] = t.add(Flatten{1}, {x});
+  for (Value& parameter : std::span(inputs).subspan(1)) parameter = reshape(t, parameter, {-1});
+  Results results = batch_norm_of_channels(t, inputs);
+  results.values[0] = reshape_like(t, results.values[0], x);
+  return results;
 }
 
 // Statistics are always taken in f32 or better, which is all that "stash_type" can ask of them.
@@ -87,7 +99,10 @@ Value scale_channels(Translation& t, Value x) {
 }
 
 Results instance_norm(Translation& t) {
-  return t.add(InstanceNorm{t.number("epsilon", 1e-5F)}, {t.input(0), t.input(1), t.input(2)});
+  const InstanceNorm op{t.number("epsilon", 1e-5F)};
+  const Value x = t.input(0);
+  if (x.shape().is_ranked()) return t.add(op, {x, t.input(1), t.input(2)});
+  return reshape_like(t, t.add(op, {reshape(t, x, {0, 0, -1}), t.input(1), t.input(2)}), x);
 }
 
 // The scale and bias are per group before opset 21, and per channel from then on.

@@ -1,6 +1,7 @@
 #include "ops/shape/transpose.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/strides.h"
 #include "ops/checks.h"
@@ -35,6 +36,14 @@ Strided source_of(const Transpose& transpose, const Extents& in) {
 
 void Transpose::evaluate(InTensors in, OutTensors out) const {
   strided_copy(in[0], source_of(*this, in[0].shape()), out[0]);
+}
+
+std::vector<int64_t> moving_axis(size_t rank, size_t from, size_t to) {
+  std::vector<int64_t> perm(rank);
+  std::iota(perm.begin(), perm.end(), 0);
+  perm.erase(perm.begin() + static_cast<ptrdiff_t>(from));
+  perm.insert(perm.begin() + static_cast<ptrdiff_t>(to), static_cast<int64_t>(from));
+  return perm;
 }
 
 Tensor transposed(const Tensor& x, const Transpose& transpose) {

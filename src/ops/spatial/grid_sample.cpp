@@ -41,7 +41,7 @@ GridTaps taps_around(const GridSample& op, double position, int64_t length, int6
   const auto extent = static_cast<double>(length);
   // Ties are judged as a float would see them, since that is how coordinates come.
   if (op.sampling == Sampling::nearest) position = static_cast<float>(position);
-  if (op.sampling != Sampling::cubic) position = confined(op, position, extent);
+  if (op.sampling == Sampling::linear) position = confined(op, position, extent);
 
   GridTaps taps;
   const auto add = [&](double index, double weight) {
