@@ -8,6 +8,7 @@
 
 #include "core/integer_range.h"
 #include "core/strides.h"
+#include "ops/shape/transpose.h"
 #include "passes/backend_passes.h"
 #include "passes/input_symbols.h"
 #include "passes/rewrites.h"
@@ -21,14 +22,6 @@ namespace whimbrel {
 namespace {
 
 using Permutation = std::vector<int64_t>;
-
-Permutation moving_axis(size_t rank, size_t from, size_t to) {
-  Permutation perm(rank);
-  std::iota(perm.begin(), perm.end(), 0);
-  perm.erase(perm.begin() + static_cast<ptrdiff_t>(from));
-  perm.insert(perm.begin() + static_cast<ptrdiff_t>(to), static_cast<int64_t>(from));
-  return perm;
-}
 
 Permutation to_last(size_t rank) { return moving_axis(rank, 1, rank - 1); }
 Permutation to_first(size_t rank) { return moving_axis(rank, rank - 1, 1); }
@@ -189,7 +182,7 @@ class Relayout {
     if (to.rank() < 3 || to[0] != from[0] || to[1] != from[1]) return {};
     std::vector<Dim> dims;
     for (const int64_t axis : to_last(to.rank())) dims.push_back(to[axis]);
-    const Value extents = extents_of(dims);
+    const Value extents = symbols_.list(builder_, dims);
     if (!extents) return {};
     inputs_ = {inputs_[0], extents};
     return sink(Reshape{.allow_zero = true});
@@ -210,17 +203,13 @@ class Relayout {
       return {};
     }
     const Value last = permuted(source, to_last(shape.rank()));
-    const Value cut = extents_of({shape[0], shape.product(2), groups[1], groups[2]});
-    const Value whole = extents_of(last.shape().dims());
+    const Value cut = symbols_.list(builder_, {shape[0], shape.product(2), groups[1], groups[2]});
+    const Value whole = symbols_.list(builder_, last.shape().dims());
     if (!cut || !whole) return {};
     const Reshape reshape{.allow_zero = true};
     const Value shuffled =
         builder_.add(Transpose{{0, 1, 3, 2}}, {builder_.add(reshape, {last, cut})});
     return {permuted(builder_.add(reshape, {shuffled, whole}), to_first(shape.rank()))};
-  }
-
-  Value extents_of(const std::vector<Dim>& dims) {
-    return symbols_.materialize(builder_, {DType::i64, {std::ssize(dims)}}, dims);
   }
 
   Builder builder_;

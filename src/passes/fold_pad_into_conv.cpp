@@ -1,5 +1,4 @@
-// Zeros added around the spatial axes become a convolution's own padding. Pools are left alone:
-// their padding does not count as zeros.
+// Zeros added around the spatial axes become a convolution's own padding.
 
 #include "ops/nn/window.h"
 #include "passes/rewrites.h"

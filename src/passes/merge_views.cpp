@@ -17,8 +17,7 @@ bool merge_views(Graph& graph) {
 
     const Value x = inner.input(0);
     if (x.shape() == shape) return x;
-    const Value extents =
-        symbols.materialize(builder, {DType::i64, {std::ssize(shape.dims())}}, shape.dims());
+    const Value extents = symbols.list(builder, shape.dims());
     return extents ? builder.add(Reshape{.allow_zero = true}, {x, extents}) : Value();
   });
 }

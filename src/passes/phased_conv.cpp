@@ -6,12 +6,12 @@
 #include "passes/phased_conv.h"
 
 #include <algorithm>
-#include <numeric>
 #include <optional>
 #include <vector>
 
 #include "core/strides.h"
 #include "ops/nn/window.h"
+#include "ops/shape/transpose.h"
 #include "ops/spatial/conv_transpose.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/shape.h"
@@ -166,13 +166,9 @@ Value convolve_apart(Builder& builder, const Conv& conv, Value x,
 Value lower(Builder& builder, const ConvTranspose& op, Node node, const Phases& phases) {
   const Tensor& weights = node.input(1).constant();
   const bool is_first = op.layout == Layout::channels_first;
-  List to_last(weights.rank());
-  std::iota(to_last.begin(), to_last.end(), 0);
-  List to_first = to_last;
-  std::rotate(to_last.begin() + 1, to_last.begin() + 2, to_last.end());
-  std::rotate(to_first.begin() + 1, to_first.end() - 1, to_first.end());
-
-  Value y = is_first ? builder.add(Transpose{to_last}, {node.input(0)}) : node.input(0);
+  const size_t rank = weights.rank();
+  Value y = is_first ? builder.add(Transpose{moving_axis(rank, 1, rank - 1)}, {node.input(0)})
+                     : node.input(0);
   std::vector constants{phase_weights(weights, op.groups, phases)};
   if (const Value bias = node.input(2))
     constants.push_back(phase_bias(bias.constant(), op.groups, phases));
@@ -189,7 +185,7 @@ Value lower(Builder& builder, const ConvTranspose& op, Node node, const Phases& 
   }
   if (std::ranges::min(phases.crops) < 0)
     y = builder.add(Pad{}, {y, builder.integers(phases.crops)});
-  return is_first ? builder.add(Transpose{to_first}, {y}) : y;
+  return is_first ? builder.add(Transpose{moving_axis(rank, rank - 1, 1)}, {y}) : y;
 }
 
 }  // namespace

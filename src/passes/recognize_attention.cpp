@@ -2,9 +2,9 @@
 // takes K, so it gets a Transpose of Kᵀ, which later merges with the one that made Kᵀ.
 
 #include <cmath>
-#include <numeric>
 
 #include "core/strides.h"
+#include "ops/shape/transpose.h"
 #include "passes/pattern.h"
 #include "passes/rewrites.h"
 #include "whimbrel/ops/math.h"
@@ -41,10 +41,7 @@ class AttentionPattern {
         query_scale_.factor(match) * key_scale_.factor(match) * score_scale_.factor(match);
     if (!std::isnormal(static_cast<float>(scale)) || scale < 0) return {};
 
-    std::vector<int64_t> perm(rank);
-    std::iota(perm.begin(), perm.end(), 0);
-    std::swap(perm[rank - 2], perm[rank - 1]);
-    const Value keys = builder.add(Transpose{perm}, {match[transposed_keys_]});
+    const Value keys = builder.add(of_matrices(rank), {match[transposed_keys_]});
     return builder.add(Attention{scale, static_cast<bool>(match[guarded_])},
                        {match[queries_], keys, match[values_], match[mask_]});
   }

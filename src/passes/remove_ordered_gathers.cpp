@@ -166,8 +166,7 @@ bool remove_ordered_gathers(Graph& graph) {
                             : takes_all_in_order(*gather_nd, data, node.input(1)))) {
       return {};
     }
-    const Value extents =
-        symbols.materialize(builder, {DType::i64, {std::ssize(shape.dims())}}, shape.dims());
+    const Value extents = symbols.list(builder, shape.dims());
     return extents ? builder.add(Reshape{.allow_zero = true}, {data, extents}) : Value();
   });
 }

@@ -1,9 +1,9 @@
 // Transposing a matrix takes longer than its product with a few vectors.
 
 #include <algorithm>
-#include <numeric>
 #include <vector>
 
+#include "ops/shape/transpose.h"
 #include "passes/rewrites.h"
 #include "passes/vector_passes.h"
 #include "whimbrel/ops/math.h"
@@ -11,13 +11,6 @@
 
 namespace whimbrel {
 namespace {
-
-Transpose of_matrices(size_t rank) {
-  std::vector<int64_t> perm(rank);
-  std::iota(perm.begin(), perm.end(), 0);
-  std::swap(perm[rank - 2], perm[rank - 1]);
-  return {perm};
-}
 
 bool has_few_rows(const Shape& left, const Shape& right) {
   constexpr int64_t few = 8;

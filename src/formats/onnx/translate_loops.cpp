@@ -5,6 +5,7 @@
 
 #include "core/strides.h"
 #include "formats/onnx/body.h"
+#include "ops/shape/transpose.h"
 #include "whimbrel/ops/control.h"
 #include "whimbrel/ops/loop.h"
 #include "whimbrel/ops/sequence.h"
@@ -106,11 +107,10 @@ class Orientations {
                             {value, builder.integers({-1}), builder.integers({INT64_MIN})});
       }
       if (axis == 0) continue;
-      std::vector<int64_t> perm = axes_between(0, known_rank(value));
-      const auto along = static_cast<int64_t>(resolve_axis(axis, perm.size()));
-      const auto end = perm.begin() + along + 1;
-      std::rotate(perm.begin(), to_front ? end - 1 : perm.begin() + 1, end);
-      value = builder.add(Transpose{perm}, {value});
+      const int64_t rank = known_rank(value);
+      const size_t along = resolve_axis(axis, rank);
+      value = builder.add(
+          Transpose{to_front ? moving_axis(rank, along, 0) : moving_axis(rank, 0, along)}, {value});
     }
   }
 

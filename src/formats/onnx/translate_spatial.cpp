@@ -6,6 +6,7 @@
 #include "formats/onnx/layers.h"
 #include "ops/checks.h"
 #include "ops/nn/window.h"
+#include "ops/shape/transpose.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/regions.h"
 #include "whimbrel/ops/shape.h"
@@ -252,10 +253,9 @@ Results deform_conv(Translation& t) {
   const Value batch = t.add(Mul{}, {extent_of(t, x, 0), t.list({offset_groups})});
   const Value taps = product_of(t, t.add(ShapeOf{2}, {weights}));
 
-  std::vector<int64_t> coordinates_last = axes_between(0, rank + 3);
-  std::rotate(coordinates_last.begin() + 2, coordinates_last.begin() + 3, coordinates_last.end());
-  const Value shifts = t.add(Transpose{coordinates_last},
-                             {viewed_as(t, offsets, {batch, taps, t.list({rank}), outputs})});
+  const Transpose coordinates_last{moving_axis(rank + 3, 2, rank + 2)};
+  const Value shifts =
+      t.add(coordinates_last, {viewed_as(t, offsets, {batch, taps, t.list({rank}), outputs})});
   Value samples = t.add(GridSample{.grid = Grid::indices},
                         {viewed_as(t, x, {batch, t.list({-1}), t.add(ShapeOf{2}, {x})}),
                          t.add(Add{}, {shifts, window_points(t, conv, weights, offsets)})});

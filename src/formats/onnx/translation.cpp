@@ -9,9 +9,7 @@ namespace whimbrel::onnx {
 using AttributeType = AttributeProto::Type;
 
 Translation::Translation(const NodeProto& node, Scope& scope)
-    : NodeTranslation(
-          scope.graph(),
-          std::string(node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name)),
+    : NodeTranslation(scope.graph(), std::string(node.label())),
       node_(node),
       scope_(scope),
       inputs_read_(node.inputs.size()),

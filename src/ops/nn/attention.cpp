@@ -1,8 +1,8 @@
-#include <numeric>
 #include <utility>
 
 #include "core/check.h"
 #include "ops/checks.h"
+#include "ops/shape/transpose.h"
 #include "whimbrel/graph.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/nn.h"
@@ -42,13 +42,10 @@ Type Attention::infer(const Inputs& in) {
 
 Value Attention::decompose(Builder& builder, std::span<const Value> in) const {
   if (!in[1].shape().is_ranked()) fail(ErrorCode::unsupported, "the keys' rank is not known");
-  std::vector<int64_t> perm(in[1].shape().rank());
   require_min_rank(in[1].type(), 2, "keys");
-  std::iota(perm.begin(), perm.end(), 0);
-  std::swap(perm[perm.size() - 2], perm.back());
-
+  const Value columns = builder.add(of_matrices(in[1].shape().rank()), {in[1]});
   const Expression x = Expression::input(0);
-  Value scores = builder.add(MatMul{}, {in[0], builder.add(Transpose{perm}, {in[1]})});
+  Value scores = builder.add(MatMul{}, {in[0], columns});
   scores = builder.add(Formula{x * scale}, {scores});
   if (in.size() > 3 && in[3]) scores = builder.add(Add{}, {scores, in[3]});
   Value weights = builder.add(Softmax{}, {scores});

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "ops/shape/transpose.h"
 #include "ops/vision/picture.h"
 #include "passes/rewrites.h"
 #include "whimbrel/ops/math.h"
@@ -23,11 +24,7 @@ std::vector<int64_t> counting(size_t count) {
   return numbers;
 }
 
-std::vector<int64_t> to_planes(size_t rank) {
-  std::vector<int64_t> perm = counting(rank);
-  std::rotate(perm.end() - 3, perm.end() - 1, perm.end());
-  return perm;
-}
+std::vector<int64_t> to_planes(size_t rank) { return moving_axis(rank, rank - 1, rank - 3); }
 
 // What lies inside a quantised network is left to the passes for those.
 bool is_picture(Value value) {
