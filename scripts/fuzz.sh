@@ -20,7 +20,7 @@ fi
 
 fuzz() {
   if WHIMBREL_FUZZ=$1 build/sanitized/bin/whimbrel_fuzz "$folder/$1" -max_total_time="$seconds" \
-    -max_len=20000 -len_control=0 -entropic=0 -timeout=30 -malloc_limit_mb=512 -artifact_prefix="$folder/$1-" \
+    -max_len=20000 -len_control=0 -entropic=0 -timeout=0 -malloc_limit_mb=512 -artifact_prefix="$folder/$1-" \
     2>"$folder/$1.log"; then
     echo "$1: $(tail -n 1 "$folder/$1.log")"
   else

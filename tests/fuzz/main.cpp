@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <new>
+
+#include <sys/time.h>
 
 #include "fuzz/targets.h"
 #include "fuzz/tree.h"
@@ -31,6 +34,13 @@ constexpr auto targets = std::to_array<Target>({
 
 const Target* target = nullptr;
 
+// libFuzzer's own timeout goes by the clock, and so takes a busy machine for a slow input.
+void abort_after_processor_time(time_t seconds) {
+  std::signal(SIGPROF, [](int /*signal*/) { std::abort(); });
+  const itimerval timer{.it_interval{}, .it_value{seconds, 0}};
+  setitimer(ITIMER_PROF, &timer, nullptr);
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -48,6 +58,7 @@ extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*arguments*/) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  abort_after_processor_time(30);
   target->use({reinterpret_cast<const char*>(data), size});
   return 0;
 }
