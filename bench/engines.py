@@ -64,7 +64,11 @@ class OnnxRuntime:
             ("batch", "sequence"), next(iter(example.values())).shape, strict=False
         ):
             options.add_free_dimension_override_by_name(name, size)
-        session = self.library.InferenceSession(path, options, ["CPUExecutionProvider"])
+        # With fixed sizes, this fusion would turn quantised products into a Gemm on floats.
+        harmful = ["MatMulAddFusion"] if path.parent.name == "int8" else []
+        session = self.library.InferenceSession(
+            path, options, ["CPUExecutionProvider"], disabled_optimizers=harmful
+        )
         return lambda feed: session.run(None, feed)
 
 

@@ -1,14 +1,16 @@
 """Quantises some of the exported models with ONNX Runtime's own tools.
 
 Files that are already in the folder are kept. Static quantisation is QDQ, with uint8 activations
-and int8 weights per channel, calibrated on the benchmark's inputs.
+and int8 weights per channel, calibrated on the benchmark's inputs: for text, at several lengths.
 """
 
 import argparse
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+import onnx
 from engines import Feed
 from models import DEFAULT_FOLDER, Model, model_list
 from onnxruntime import quantization
@@ -17,6 +19,7 @@ from samples import feeds_of
 
 # Masks and norms span ranges that eight bits cannot hold, so a transformer keeps them as floats.
 PRODUCTS = ["MatMul", "Gemm"]
+LENGTHS = (16, 128, 512)
 
 
 class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc, unused-ignore]
@@ -27,6 +30,20 @@ class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc, unu
         return next(self.feeds, None)
 
 
+def for_transformers(path: Path) -> dict[str, Any]:
+    """Only products with weights, and only what goes into them: attention's shares lie far below
+    one step, and results have outliers. So has the data of the products that widen the tokens."""
+    graph = onnx.load(path).graph
+    shapes = {weight.name: weight.dims for weight in graph.initializer if len(weight.dims) == 2}
+    suited = {name for name, (inputs, outputs) in shapes.items() if outputs <= inputs}
+    products = [node for node in graph.node if node.op_type in PRODUCTS]
+    return {
+        "op_types_to_quantize": PRODUCTS,
+        "nodes_to_quantize": [node.name for node in products if node.input[1] in suited],
+        "extra_options": {"OpTypesToExcludeOutputQuantization": PRODUCTS},
+    }
+
+
 def quantize(model: Model, folder: Path, target: Path) -> None:
     prepared = target.with_name("prepared.onnx")
     source = folder / model.path(folder).name.replace("_dynamic", "")
@@ -34,13 +51,17 @@ def quantize(model: Model, folder: Path, target: Path) -> None:
     if model.name.endswith("_dynamic"):
         quantization.quantize_dynamic(prepared, target, per_channel=True)
         return
+    feeds, options = feeds_of(model, folder), {}
+    if model.inputs == "text":
+        feeds = [feed for tokens in LENGTHS for feed in feeds_of(model, folder, tokens=tokens)]
+        options = for_transformers(prepared)
     quantization.quantize_static(
         prepared,
         target,
-        Calibration(feeds_of(model, folder)),
-        op_types_to_quantize=PRODUCTS if model.inputs == "text" else None,
+        Calibration(feeds),
         per_channel=True,
         activation_type=quantization.QuantType.QUInt8,
+        **options,
     )
 
 
