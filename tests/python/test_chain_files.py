@@ -170,6 +170,9 @@ def test_a_configuration_as_editors_save_it(save, start, newline):
         (STATISTICS | {"size": {"height": 8}}, '"width" is missing'),
         (STATISTICS | {"size": "big"}, '"size" cannot be "big"'),
         (STATISTICS | {"size": 8, "resample": 1}, "filter 1"),
+        (STATISTICS | {"size": [8, 1e300]}, '"size" cannot be 1e'),
+        (STATISTICS | {"size": 8, "resample": 2**32 + 2}, '"resample" cannot be'),
+        ({"image_processor_type": "ConvNextImageProcessor", "size": 8, "crop_pct": 0}, "crop_pct"),
         (STATISTICS | {"size": 8, "do_thumbnail": True}, "do_thumbnail"),
         ({"feature_extractor_type": "WhisperFeatureExtractor", "n_fft": 512}, "n_fft"),
     ],
@@ -177,6 +180,16 @@ def test_a_configuration_as_editors_save_it(save, start, newline):
 def test_a_configuration_is_followed_or_refused(save, config, cause):
     with pytest.raises(wb.Error, match=f"preprocessor_config.json.*{cause}"):
         wb.Executor(save(config))
+
+
+@pytest.mark.parametrize(
+    "size", ["[" * 200_000 + "]" * 200_000, "[" + "{}," * 1_000_000 + "{}]"], ids=["deep", "long"]
+)
+def test_a_large_configuration_is_refused_in_passing(save, size):
+    path = save(STATISTICS | {"size": "?"})
+    path.write_text(path.read_text().replace('"?"', size))
+    with pytest.raises(wb.Error, match='"size" cannot be this array'):
+        wb.Executor(path)
 
 
 def test_a_configuration_in_another_encoding_is_refused(save):

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <set>
 #include <span>
 #include <vector>
@@ -59,9 +60,10 @@ constexpr std::array families{
     Family{"Detr", 800, bilinear, imagenet, false, false, false, 1333},
 };
 
+// It copies and prints no list or object, because a deep one would overflow the stack.
 class Config {
  public:
-  explicit Config(Json json) : json_(std::move(json)) {}
+  explicit Config(const Json& json) : json_(json) {}
 
   std::string chain() const {
     const std::string name = family();
@@ -77,15 +79,24 @@ class Config {
   }
 
  private:
+  [[noreturn]] static void refuse(const char* key, const Json& value) {
+    fail("\"{}\" cannot be {}", key,
+         value.is_primitive() ? value.dump() : fmt::format("this {}", value.type_name()));
+  }
+
   bool has(const char* key) const { return json_.contains(key) && !json_[key].is_null(); }
 
   template <class T>
   T get(const char* key) const {
     require(has(key), "\"{}\" is missing", key);
+    const Json& value = json_[key];
+    for (const Json& item : value) {  // or the value itself
+      if (item.is_number() && std::abs(item.get<double>()) > INT32_MAX) refuse(key, item);
+    }
     try {
-      return json_[key].get<T>();
+      return value.get<T>();
     } catch (const Json::type_error&) {
-      fail("\"{}\" cannot be {}", key, json_[key].dump());
+      refuse(key, value);
     }
   }
 
@@ -157,7 +168,8 @@ class Config {
       fail(ErrorCode::unsupported, "the filter {} of \"resample\" is not supported", resample);
     }
     const std::string filter = filters[resample];
-    const Json given = get<Json>("size", {});
+    const Json none;
+    const Json& given = has("size") ? json_["size"] : none;
     std::vector<int64_t> size = given.is_null() ? std::vector{family.side} : sides("size");
     if (given.is_null() ? family.is_square : given.is_number() && family.number_is_square) {
       size.push_back(size[0]);
@@ -165,8 +177,9 @@ class Config {
 
     constexpr int64_t least_uncropped = 384;
     if (family.name == "ConvNext" && size.size() == 1 && size[0] < least_uncropped) {
-      const auto wider =
-          static_cast<int64_t>(static_cast<double>(size[0]) / get("crop_pct", 0.875));
+      const double share = get("crop_pct", 0.875);
+      if (share < 1e-3) refuse("crop_pct", share);
+      const auto wider = static_cast<int64_t>(static_cast<double>(size[0]) / share);
       return fmt::format(" | resize {} {} | center_crop {} round_down", wider, filter, size[0]);
     }
     if (family.name == "ConvNext" && size.size() == 1) size.push_back(size[0]);
@@ -179,7 +192,7 @@ class Config {
 
   // One number, or a height and a width.
   std::vector<int64_t> sides(const char* key) const {
-    const Json size = get<Json>(key);
+    const Json& size = json_[key];
     if (size.is_array()) return get<std::vector<int64_t>>(key);
     if (!size.is_object()) return {get<int64_t>(key)};
     const Config entries(size);
@@ -190,11 +203,10 @@ class Config {
   std::string numbers(const char* key, std::span<const double> otherwise) const {
     if (!has(key)) return join(otherwise, ",");
     return join(
-        get<Json>(key).is_array() ? get<std::vector<double>>(key) : std::vector{get<double>(key)},
-        ",");
+        json_[key].is_array() ? get<std::vector<double>>(key) : std::vector{get<double>(key)}, ",");
   }
 
-  Json json_;
+  const Json& json_;
 };
 
 }  // namespace
@@ -206,11 +218,9 @@ std::optional<std::string> chain_of_preprocessor(const std::string& path) {
   // A tokeniser's megabytes are parsed once, by the tokeniser.
   if (text.find("\"pre_tokenizer\"") != text.npos) return std::nullopt;
   try {
-    // Nothing that is read lies deep, and copying what does could overflow the stack.
-    const auto is_shallow = [](int depth, Json::parse_event_t, const Json&) { return depth < 4; };
-    Json json = Json::parse(text, is_shallow);
+    const Json json = Json::parse(text);
     require(json.is_object(), "expected a JSON object");
-    return Config(std::move(json)).chain();
+    return Config(json).chain();
   } catch (const Json::exception& error) {
     fail("the file is not JSON in UTF-8: {}", error.what());
   }
