@@ -97,6 +97,7 @@ std::u32string padded_strings(const Tensor& tensor, size_t& width) {
   return all;
 }
 
+// Unlike a NewFile it does not wait for the disk, as a job may write thousands.
 void write_whole(const fs::path& path, std::string_view header, std::span<const std::byte> data) {
   const fs::path draft = path.parent_path() / fmt::format(".{:x}.part", std::random_device()());
   std::ofstream file(draft, std::ios::binary);

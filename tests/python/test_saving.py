@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 
+import flatbuffers
 import numpy as np
 import onnx
 import pytest
@@ -244,6 +245,45 @@ def test_malformed_tables_with_a_right_checksum_load_or_are_refused():
         except wb.Error:
             refused += 1
     assert 500 < refused < 2900
+
+
+def repeated_axis(padding):
+    """The file of a Softmax that has its axis twice, in a list that the padding moves."""
+    builder = flatbuffers.Builder()
+
+    def table(*offsets):
+        builder.StartObject(len(offsets))
+        for slot, offset in enumerate(offsets):
+            builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
+        return builder.EndObject()
+
+    def listed(*offsets):
+        builder.StartVector(4, len(offsets), 4)
+        for offset in offsets:
+            builder.PrependUOffsetTRelative(offset)
+        return builder.EndVector()
+
+    builder.StartVector(8, 1, 4)
+    builder.Pad(8)
+    axis = builder.EndVector()
+    builder.Pad(padding)
+    text, none = builder.CreateString, listed()
+    op = table(text("Softmax"), listed(*[table(text("axis"), axis)] * 2))
+    node = table(text("node"), op, none, listed(text("y")))
+    builder.Finish(table(none, none, listed(node), *[none] * 4))
+    graph = bytes(builder.Output())
+    header = b"WHIM\r\n\x1a\n" + struct.pack("<7Q", 1, 0, len(graph), 0, 0, 0, 0)
+    return sealed(header + graph + bytes(-len(graph) % 64))
+
+
+def test_lists_are_aligned_and_attributes_given_once():
+    refusals = []
+    for padding in 0, 4:
+        with pytest.raises(wb.Error) as caught:
+            wb.read(repeated_axis(padding))
+        refusals.append(str(caught.value))
+    assert any("is not aligned" in refusal for refusal in refusals)
+    assert any('"axis" is given twice' in refusal for refusal in refusals)
 
 
 def test_a_large_file_has_the_documented_checksum(path):

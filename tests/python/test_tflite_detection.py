@@ -71,6 +71,8 @@ def test_several_classes_for_each_box():
         ({"num_classes": 2}, "do not fit 300 boxes and 2 classes"),
         ({"nms_iou_threshold": 0.0}, "an overlap above 0"),
         ({"max_detections": -1}, "but found -1"),
+        ({"max_detections": 1e30}, '"max_detections" is out of range'),
+        ({"use_regular_nms": float("nan")}, '"use_regular_nms" is out of range'),
         ({"y_scale": None}, '"y_scale" is missing'),
     ],
 )

@@ -1,6 +1,7 @@
 // Operators that are not built in, but that real files use.
 
 #include <array>
+#include <cmath>
 
 // Only numbers that are stored as text would need the locale, and FlatBuffers' library with it.
 #define FLATBUFFERS_LOCALE_INDEPENDENT 0
@@ -29,22 +30,31 @@ class NamedOptions {
     require(!found.IsNull(), "the option \"{}\" is missing", name);
     return found;
   }
-  int64_t integer(const char* name) const { return required(name).AsInt64(); }
+  int64_t integer(const char* name) const { return whole(required(name), name); }
+  bool flag(const char* name) const { return whole(find(name), name) != 0; }
   double number(const char* name) const { return required(name).AsFloat(); }
   std::string text(const char* name) const { return required(name).AsString().str(); }
 
   // Of a list with an entry for each axis, those of depth, height and width.
   std::vector<int64_t> spatial(const char* name) const {
     const auto entries = [&](const auto& list) {
-      require(list.size() == 5 && list[0].AsInt64() == 1 && list[4].AsInt64() == 1,
+      const auto at = [&](size_t i) { return whole(list[i], name); };
+      require(list.size() == 5 && at(0) == 1 && at(4) == 1,
               "the option \"{}\" must have five entries, and begin and end with 1", name);
-      return std::vector<int64_t>{list[1].AsInt64(), list[2].AsInt64(), list[3].AsInt64()};
+      return std::vector<int64_t>{at(1), at(2), at(3)};
     };
     const flexbuffers::Reference list = required(name);
     return list.IsTypedVector() ? entries(list.AsTypedVector()) : entries(list.AsVector());
   }
 
  private:
+  // FlexBuffers would cast any float to an integer.
+  static int64_t whole(const flexbuffers::Reference& option, const char* name) {
+    require(!option.IsFloat() || std::abs(option.AsDouble()) <= INT32_MAX,
+            "the option \"{}\" is out of range", name);
+    return option.AsInt64();
+  }
+
   flexbuffers::Reference root() const { return flexbuffers::GetRoot(bytes_.data(), size_); }
 
   size_t size_;
@@ -90,7 +100,7 @@ Results detect(Translation& t) {
   DetectionPostProcess op{.classes = options.integer("num_classes"),
                           .max_detections = options.integer("max_detections"),
                           .classes_per_detection = options.integer("max_classes_per_detection"),
-                          .per_class = options.find("use_regular_nms").AsBool(),
+                          .per_class = options.flag("use_regular_nms"),
                           .score_threshold = options.number("nms_score_threshold"),
                           .overlap_threshold = options.number("nms_iou_threshold"),
                           .scales = {options.number("y_scale"), options.number("x_scale"),

@@ -57,7 +57,7 @@ Value resize_with_drift(Translation& t, const schema::BilinearOptions& options, 
   for (const size_t axis : {0, 1}) {
     const int64_t from = shape[axis + 1].value();
     const int64_t to = sizes.constant().integer_at(static_cast<int64_t>(axis));
-    if (from < 1 || to < 1) return {};
+    if (from < 1 || to < 1 || to > INT32_MAX) return {};
     const int64_t gaps = options.align_corners() && to > 1 ? 1 : 0;
     const int64_t step = (unit * (from - gaps) + (to - gaps) / 2) / (to - gaps);
     const int64_t first = options.half_pixel() ? step / 2 - unit / 2 : 0;

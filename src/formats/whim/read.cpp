@@ -111,6 +111,9 @@ class Reader {
       -> std::vector<std::decay_t<decltype(convert(stored->Get(0)))>> {
     decltype(list(stored, convert)) items;
     if (stored == nullptr) return items;
+    // The verifier aligns a list only to its length's four bytes.
+    require(stored->size() == 0 || reinterpret_cast<uintptr_t>(stored->Data()) % alignof(T) == 0,
+            "a list of numbers is not aligned");
     charge(stored->size() * sizeof(T));
     items.reserve(stored->size());
     for (const auto item : *stored) items.push_back(convert(item));
@@ -224,6 +227,7 @@ class Reader {
 
   Op with_fields(Op result, const schema::Op& table) {
     const FieldList known = result.fields();
+    std::vector<bool> given(known.end() - known.begin());  // setting one copies all the others
     for (const auto* stored : *table.fields()) {
       const std::string name = text(stored->name());
       const auto field = std::ranges::find(known, name, &Field::name);
@@ -231,6 +235,8 @@ class Reader {
         fail(ErrorCode::unsupported, "{} has no attribute \"{}\" in this release", result.name(),
              name);
       }
+      require(!given[field - known.begin()], "the attribute \"{}\" is given twice", name);
+      given[field - known.begin()] = true;
       Field::Content content = field->content;
       within([&] { return std::string_view(name); },
              [&] { std::visit([&](auto& value) { take(*stored, value); }, content); });

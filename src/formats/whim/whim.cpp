@@ -57,7 +57,10 @@ std::vector<PackedForm> read_packed(const File& file, const std::string& key) {
     return {};
   }
   const auto* index = flatbuffers::GetRoot<schema::PackedIndex>(bytes.data());
-  if (index->key()->string_view() != key) return {};
+  if (index->key()->string_view() != key ||
+      reinterpret_cast<uintptr_t>(index->forms()->Data()) % alignof(schema::PackedForm) != 0) {
+    return {};
+  }
   std::vector<PackedForm> forms;
   for (const schema::PackedForm* form : *index->forms()) {
     forms.push_back({form->backend(), form->number(),
