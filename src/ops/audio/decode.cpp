@@ -7,8 +7,8 @@
 
 #include <sndfile.h>
 
-#include "core/text.h"
 #include "ops/audio/clip.h"
+#include "ops/file_input.h"
 
 namespace whimbrel::audio {
 namespace {
@@ -68,14 +68,11 @@ std::string_view without_tags(std::string_view file) {
 }
 
 void check_format(std::string_view file) {
-  require(!file.empty(), "expected WAV or FLAC audio, but the file is empty");
   if (file.starts_with("fLaC")) return;
   const bool is_riff =
       file.starts_with("RIFF") || file.starts_with("RIFX") || file.starts_with("RF64");
   if (is_riff && (file.size() < 12 || file.substr(8, 4) == "WAVE")) return check_wav(file);
-  const auto show = [](char c) { return c >= ' ' && c <= '~' ? c : '.'; };
-  fail("expected WAV or FLAC audio, but the file begins with \"{}\"",
-       join(file.substr(0, 12), "", show));
+  refuse_foreign(file, "WAV or FLAC audio");
 }
 
 struct Source {
@@ -147,8 +144,7 @@ Tensor by_channel(const std::vector<std::vector<float>>& blocks, int64_t channel
 std::vector<Type> Decode::takes() { return {{DType::u8, {Dim::unknown()}}}; }
 
 std::vector<Type> Decode::infer(const Inputs& in) {
-  require(in[0].is_tensor() && in[0].dtype == DType::u8 && in[0].rank() == 1,
-          "expected the bytes of one file, u8[n], but found {}", in[0]);
+  require_file(in[0]);
   return {{DType::f32, {Dim::unknown(), Dim::unknown()}}, {DType::i64}};
 }
 

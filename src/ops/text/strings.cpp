@@ -4,6 +4,7 @@
 
 #include "core/check.h"
 #include "core/file.h"
+#include "ops/file_input.h"
 #include "ops/text/pieces.h"
 #include "ops/text/token_list.h"
 #include "ops/text/trie.h"
@@ -77,8 +78,7 @@ const Trie& trie_of(const Lookup& op) {
 std::vector<Type> Decode::takes() { return {{DType::u8, {Dim::unknown()}}}; }
 
 Type Decode::infer(const Inputs& in) {
-  require(in[0].is_tensor() && in[0].dtype == DType::u8 && in[0].rank() == 1,
-          "expected the bytes of one file, u8[n], but found {}", in[0]);
+  require_file(in[0]);
   return {DType::string};
 }
 

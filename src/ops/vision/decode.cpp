@@ -1,6 +1,6 @@
 #include <string_view>
 
-#include "core/text.h"
+#include "ops/file_input.h"
 #include "ops/vision/codecs.h"
 #include "ops/vision/framing.h"
 #include "whimbrel/ops/vision_codecs.h"
@@ -14,15 +14,12 @@ struct Codec {
 };
 
 Codec codec_of(File file) {
-  constexpr std::string_view expected = "expected a JPEG, PNG, WebP or BMP picture";
-  require(!file.empty(), "{}, but the file is empty", expected);
   const std::string_view start = as_text(file).substr(0, 12);
   if (start.starts_with("\xff\xd8\xff")) return {jpeg_header, decode_jpeg};
   if (start.starts_with("\x89PNG")) return {png_header, decode_png};
   if (start.starts_with("RIFF") && start.ends_with("WEBP")) return {webp_header, decode_webp};
   if (start.starts_with("BM")) return {bmp_header, decode_bmp};
-  const auto show = [](char c) { return c >= ' ' && c <= '~' ? c : '.'; };
-  fail("{}, but the file begins with \"{}\"", expected, join(start, "", show));
+  refuse_foreign(start, "a JPEG, PNG, WebP or BMP picture");
 }
 
 // A file, seen as the upright picture.
@@ -68,8 +65,7 @@ Source checked_source(const Op& encoder, const Tensor& picture) {
 }
 
 Type Decode::infer(const Inputs& in) {
-  require(in[0].is_tensor() && in[0].dtype == DType::u8 && in[0].rank() == 1,
-          "expected the bytes of one file, u8[n], but found {}", in[0]);
+  require_file(in[0]);
   return {DType::u8, {Dim::unknown(), Dim::unknown(), 3}};
 }
 
