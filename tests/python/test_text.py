@@ -52,6 +52,14 @@ def test_splitting():
     )
 
 
+def test_backtracking_cannot_fill_the_memory():
+    split = wb.Executor(text.SplitRegex("(?:(a)|b)*", "matches"))
+    wb.set_limit("memory_bytes", 1 << 26)
+    assert split("a" * 20_000).tolist() == ["a" * 20_000]
+    with pytest.raises(wb.Error, match="heap limit"):
+        split("a" * 1_000_000)
+
+
 def test_a_wrong_pattern_is_refused_on_construction():
     with pytest.raises(wb.Error, match=r'"a\(b" is wrong at offset 3'):
         wb.Executor(text.SplitRegex("a(b"))

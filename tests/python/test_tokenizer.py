@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+from base64 import b64encode
 
 import numpy as np
 import pytest
@@ -337,6 +338,34 @@ def test_text_must_be_utf8(tmp_path):
             tokenize.row(np.array(wrong, dtype=object))
     with pytest.raises(wb.Error, match="lone surrogate"):
         tokenize.row("caf\udce9")
+
+
+@pytest.mark.parametrize("mark", ["", "__"])
+def test_the_mark_of_a_space_is_one_character(tmp_path, mark):
+    metaspace = METASPACE | {"replacement": mark, "split": False}
+    with pytest.raises(wb.Error, match="one character"):
+        text.Tokenizer(str(save(tmp_path, model("unigram"), pre_tokenizer=metaspace)))
+
+
+def test_normalizers_cannot_fill_the_memory(tmp_path):
+    def tokenizer(step, count):
+        steps = {"type": "Sequence", "normalizers": [step] * count}
+        return text.Tokenizer(str(save(tmp_path, model("pieces"), normalizer=steps)))
+
+    with pytest.raises(wb.Error, match='"normalizer" may have 256 steps'):
+        tokenizer({"type": "Nmt"}, 257)
+    # A trie whose one rule is for "a".
+    units = np.zeros(128, "<u4")
+    units[ord("a")] = 1 << 10 | 1 << 8 | ord("a")
+    rules = np.uint32(units.nbytes).tobytes() + units.tobytes() + b"aaaa\0"
+    wb.set_limit("memory_bytes", 1 << 26)
+    for chain in [
+        tokenizer({"type": "Replace", "pattern": {"String": "a"}, "content": "aaaa"}, 12),
+        tokenizer({"type": "Precompiled", "precompiled_charsmap": b64encode(rules).decode()}, 12),
+        [text.Replace("a", "aaaa")] * 12,
+    ]:
+        with pytest.raises(wb.Error, match="past the limit memory_bytes"):
+            wb.Executor(chain).row("a")
 
 
 def test_a_changed_definition_is_read_again(tmp_path):

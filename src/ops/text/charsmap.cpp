@@ -6,6 +6,7 @@
 
 #include "core/check.h"
 #include "ops/text/components.h"
+#include "ops/text/growth.h"
 #include "ops/text/unicode.h"
 
 namespace whimbrel::text {
@@ -48,19 +49,24 @@ class Charsmap {
   std::string operator()(std::string_view text) const {
     std::string result;
     result.reserve(text.size());
+    const auto put = [&](std::string_view part) {
+      const size_t size = result.size() + part.size();
+      if (size > result.capacity()) require_room_for_text(size);
+      result += part;
+    };
     for (size_t position = 0; position < text.size();) {
       const size_t plain = plain_end(text, position);
-      result.append(text, position, plain - position);
+      put(text.substr(position, plain - position));
       position = plain;
       const size_t end = grapheme_end(text, position);
       if (const auto whole =
               end - position < 6 ? find(text.substr(position, end - position)) : std::nullopt) {
-        result += *whole;
+        put(*whole);
         position = end;
       }
       while (position < end) {
         const std::string_view character = text.substr(position, character_size(text[position]));
-        result += find(character).value_or(character);
+        put(find(character).value_or(character));
         position += character.size();
       }
     }

@@ -54,6 +54,13 @@ Splitter mark_spaces(const std::string& mark, Prepend prepend) {
   };
 }
 
+const std::string& read_mark(const Setting& metaspace) {
+  const std::string& mark = metaspace["replacement"].text();
+  require(!mark.empty() && character_size(mark[0]) == mark.size(),
+          R"(expected one character in "replacement", but found "{}")", mark);
+  return mark;
+}
+
 Prepend read_prepend(const Setting& setting) {
   return static_cast<Prepend>(setting.choice({"always", "first", "never"}));
 }
@@ -68,7 +75,7 @@ void add_piece_normalizer(const Setting& setting, std::vector<Splitter>& splitte
   if (type == "PrefixSpace") return splitters.push_back(mark_spaces(" ", Prepend::always));
   if (type != "Metaspace") setting.refuse_type("piece normalizer");
   const Prepend prepend = read_prepend(setting["prepend"]);
-  const Splitter mark = mark_spaces(setting["replacement"].text(), prepend);
+  const Splitter mark = mark_spaces(read_mark(setting), prepend);
   if (setting["whitespace_match"].choice({"only_space", "any_unicode"}) == 0) {
     return splitters.push_back(mark);
   }
@@ -84,7 +91,7 @@ void add_piece_normalizer(const Setting& setting, std::vector<Splitter>& splitte
 }
 
 void add_metaspace(const Setting& setting, std::vector<Splitter>& splitters) {
-  const std::string& mark = setting["replacement"].text();
+  const std::string& mark = read_mark(setting);
   const bool prepends = setting["add_prefix_space"].flag_or(true);
   splitters.push_back(
       mark_spaces(mark, prepends ? read_prepend(setting["prepend_scheme"]) : Prepend::never));

@@ -8,6 +8,7 @@
 #include <pcre2.h>
 
 #include "core/check.h"
+#include "ops/text/growth.h"
 #include "ops/text/unicode.h"
 
 namespace whimbrel::text {
@@ -41,6 +42,16 @@ std::string translate_escape(char letter, bool in_class, bool is_oniguruma) {
 pcre2_code* compile(std::string_view pattern, int& error, size_t& offset) {
   return pcre2_compile(reinterpret_cast<PCRE2_SPTR>(pattern.data()), pattern.size(),
                        PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &offset, nullptr);
+}
+
+// The interpreter keeps its stack on the heap, and by itself would let that grow to 20 GB.
+auto interpreter_limits() {
+  std::unique_ptr<pcre2_match_context, void (*)(pcre2_match_context*)> limits(
+      pcre2_match_context_create(nullptr), pcre2_match_context_free);
+  if (!limits) throw std::bad_alloc();
+  const int64_t bytes = std::min(limit_on(Limit::memory_bytes) / 2, int64_t{1} << 30);
+  pcre2_set_heap_limit(limits.get(), static_cast<uint32_t>(bytes >> 10));
+  return limits;
 }
 
 // To PCRE2, \p{Han} takes in the punctuation that Han shares with other scripts.
@@ -130,17 +141,20 @@ void Regex::find_all(std::string_view text, std::vector<Span>& matches) const {
       pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
   if (!data) throw std::bad_alloc();
   const size_t* found = pcre2_get_ovector_pointer(data.get());
-  const auto search = [&](auto* match, size_t start, uint32_t options) {
+  const auto search = [&](auto* match, size_t start, uint32_t options,
+                          pcre2_match_context* limits) {
     return match(static_cast<const pcre2_code*>(code_.get()),
                  reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), start,
-                 options | PCRE2_NO_UTF_CHECK, data.get(), nullptr);
+                 options | PCRE2_NO_UTF_CHECK, data.get(), limits);
   };
 
   matches.clear();
   for (size_t start = 0; start <= text.size();) {
-    int status = is_machine_code_ ? search(pcre2_jit_match, start, 0) : PCRE2_ERROR_JIT_STACKLIMIT;
-    // The interpreter keeps its stack on the heap.
-    if (status == PCRE2_ERROR_JIT_STACKLIMIT) status = search(pcre2_match, start, PCRE2_NO_JIT);
+    int status =
+        is_machine_code_ ? search(pcre2_jit_match, start, 0, nullptr) : PCRE2_ERROR_JIT_STACKLIMIT;
+    if (status == PCRE2_ERROR_JIT_STACKLIMIT) {
+      status = search(pcre2_match, start, PCRE2_NO_JIT, interpreter_limits().get());
+    }
     if (status == PCRE2_ERROR_NOMATCH) return;
     if (status < 0) fail(ErrorCode::limit, "the pattern cannot be matched: {}", reason_for(status));
     const Span match{found[0], found[1]};
@@ -153,7 +167,11 @@ void Regex::find_all(std::string_view text, std::vector<Span>& matches) const {
 std::string Regex::replace_all(std::string_view text, std::string_view replacement) const {
   std::vector<Span> matches;
   find_all(text, matches);
+  size_t size = text.size();
+  for (const auto [begin, end] : matches) size += replacement.size() - (end - begin);
+  if (size > text.size()) require_room_for_text(size);
   std::string result;
+  result.reserve(size);
   size_t done = 0;
   for (const auto [begin, end] : matches) {
     result.append(text, done, begin - done).append(replacement);

@@ -113,6 +113,9 @@ std::vector<Setting> Setting::flattened(const char* key) const {
       flat.push_back(next);
     }
   }
+  // One of a few bytes may stand for a table of half a megabyte.
+  constexpr size_t most = 256;
+  if (flat.size() > most) fail(ErrorCode::limit, "\"{}\" may have {} steps", key_, most);
   return flat;
 }
 
