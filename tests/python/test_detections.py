@@ -59,6 +59,12 @@ def test_background_labels_counts_and_boxes_that_are_not_numbers():
     assert decode(T.DecodeCorners(), boxes, *row)[2].tolist() == [4, 5]
     boxes[0, 1] = np.nan
     assert decode(T.DecodeCorners(), boxes, *row)[2].tolist() == [5]
+    logits[1, 1] = np.inf
+    assert decode(f"decode_corners softmax background={2**63 - 1}", boxes, logits)[2].tolist() == [
+        0
+    ]
+    with pytest.raises(wb.Error, match="a side of a picture cannot be inf"):
+        decode(T.DecodeCorners(), boxes, logits, geometry=np.float32([9, np.inf]))
     with pytest.raises(wb.Error, match="one picture"):
         decode(T.DecodeCorners(), np.stack([boxes] * 2), np.stack([logits] * 2))
     with pytest.raises(wb.Error, match="do not fit"):

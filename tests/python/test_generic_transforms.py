@@ -68,6 +68,9 @@ def test_fill(apply):
     for wrong in [300, 0.5, -1]:
         with pytest.raises(wb.Error, match="not a number of the type u8"):
             apply(T.Fill(wrong), np.zeros(2, "u1"))
+    for wrong, dtype in (2.0**63, "i8"), (2.0**64, "u8"):
+        with pytest.raises(wb.Error, match="not a number of the type"):
+            apply(T.Fill(wrong), np.zeros(2, dtype))
 
 
 RELATIONS = dict(zip(T.Mask.choices["relation"], ["eq", "ne", "lt", "le", "gt", "ge"], strict=True))

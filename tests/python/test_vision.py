@@ -334,3 +334,10 @@ def test_a_table_gives_the_references_bytes(dtype, scale):
 def test_wrong_parameters_are_refused(transform, cause):
     with pytest.raises(wb.Error, match=cause):
         apply(noise(8, 8, 3), transform)
+
+
+def test_a_frames_rows_cannot_overflow_its_planes():
+    graph = wb.Graph()
+    frame = graph.add_input("frame", wb.Type("u8", [1, 2**39]))
+    with pytest.raises(wb.Error, match="more than any row takes"):
+        graph.add(vision.FromYuv("nv12", [2, 2], plane_height=2**28), frame)

@@ -37,7 +37,7 @@ std::optional<Best> best_class(const float* numbers, int64_t count, int64_t stri
   for (int64_t label = 0; label < count; ++label) {
     const float number = numbers[label * stride];
     if (std::isnan(number) || (best && number <= best->score)) continue;
-    const auto is_it = [&](int64_t other) { return other == label || other + count == label; };
+    const auto is_it = [&](int64_t other) { return other == label || other == label - count; };
     if (std::ranges::none_of(background, is_it)) best = {number, label};
   }
   if (best && scoring == Scoring::sigmoid) best->score = sigmoid(best->score);
@@ -58,7 +58,8 @@ class Decoded {
                       : Geometry{units}) {}
 
   void add(const Corners& fractions, const std::optional<Best>& best) {
-    if (!best || !std::ranges::all_of(fractions, [](double x) { return std::isfinite(x); })) return;
+    const auto is_finite = [](double x) { return std::isfinite(x); };
+    if (!best || std::isnan(best->score) || !std::ranges::all_of(fractions, is_finite)) return;
     list_.add(geometry_.in_original(fractions), best->score, best->label);
   }
   std::vector<Datum> results() const { return list_.results(); }

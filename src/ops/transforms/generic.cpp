@@ -19,7 +19,10 @@ namespace {
 void check_number(double number, DType dtype) {
   if (is_float(dtype)) return;
   const Tensor held = evaluate(Cast{dtype}, {Tensor::scalar(number)})[0];
-  require(held.number_at(0) == number, "{} is not a number of the type {}", number, dtype);
+  // The largest 64-bit integers round up to these.
+  const double beyond = dtype == DType::u64 ? 0x1p64 : 0x1p63;
+  require(held.number_at(0) == number && number < beyond, "{} is not a number of the type {}",
+          number, dtype);
 }
 
 void fill(Tensor& tensor, double number) {

@@ -12,11 +12,14 @@ Type Geometry::type() { return {DType::f64, {2 + 2 + 9}}; }
 Geometry Geometry::of(const Tensor& tensor) {
   require(tensor.size() == 2 || tensor.shape() == type().shape.extents(),
           "expected the geometry to be a height and a width, but found {}", Type::of(tensor));
-  Geometry geometry{{tensor.number_at(0), tensor.number_at(1)}};
-  require(geometry.original[0] >= 0 && geometry.original[1] >= 0,
-          "the picture's height and width are negative");
+  const auto side = [&](int64_t position) {
+    const double number = tensor.number_at(position);
+    require(number >= 0 && number <= INT32_MAX, "a side of a picture cannot be {}", number);
+    return number;
+  };
+  Geometry geometry{{side(0), side(1)}};
   if (tensor.size() == 2) return geometry;
-  geometry.size = {tensor.number_at(2), tensor.number_at(3)};
+  geometry.size = {side(2), side(3)};
   for (size_t i = 0; i < geometry.to_original.size(); ++i) {
     geometry.to_original[i] = tensor.number_at(static_cast<int64_t>(4 + i));
   }
@@ -28,18 +31,6 @@ Tensor Geometry::to_tensor() const {
   double* next = std::ranges::copy(original, tensor.data<double>()).out;
   std::ranges::copy(to_original, std::ranges::copy(size, next).out);
   return tensor;
-}
-
-Geometry Geometry::then(const Size& next, const Matrix& source) const {
-  Matrix product{};
-  for (size_t row = 0; row < 3; ++row) {
-    for (size_t column = 0; column < 3; ++column) {
-      for (size_t k = 0; k < 3; ++k) {
-        product[3 * row + column] += to_original[3 * row + k] * source[3 * k + column];
-      }
-    }
-  }
-  return {original, next, product};
 }
 
 Corners Geometry::in_original(const Corners& fractions) const {

@@ -20,8 +20,6 @@ struct Geometry {
   static Type type();
   Tensor to_tensor() const;
 
-  /// After one more transform, which gives this size and takes its pixels from `source`.
-  Geometry then(const Size& next, const Matrix& source) const;
   /// From fractions of the model's picture to the original's pixels, clipped. Where the picture was
   /// turned, the box around the turned corners.
   Corners in_original(const Corners& fractions) const;

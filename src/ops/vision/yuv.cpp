@@ -38,6 +38,7 @@ void set_planes(YuvFrame& frame, const FromYuv& op, const Extents& shape) {
     const int64_t stride = given != 0 ? given : usual;
     require(stride >= needed, "a stride of {} bytes is less than the {} that a row takes", stride,
             needed);
+    require(stride <= 4 * max_pixels, "a stride of {} bytes is more than any row takes", stride);
     return stride;
   };
   const int64_t row = op.format == YuvFormat::yuyv ? 4 * pairs : width;

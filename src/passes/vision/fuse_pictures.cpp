@@ -39,17 +39,21 @@ bool commutes(const vision::ConvertColor& convert, const Reframe& reframe) {
          std::ranges::count(map.sources, vision::ChannelMap::opaque) == 0;
 }
 
-Value add_fused(Builder& builder, const Reframe& reframe, Value picture) {
-  const Node producer = picture.producer();
-  if (const auto* convert = produced_by<vision::ConvertColor>(picture);
-      convert != nullptr && picture.sole_consumer() && commutes(*convert, reframe)) {
-    return builder.add(*convert, {add_fused(builder, reframe, producer.input(0))});
-  }
+Value add_fused(Builder& builder, Reframe reframe, Value picture) {
+  // One conversion is all that real chains have, and passing any number would take quadratic time.
+  const auto* convert = produced_by<vision::ConvertColor>(picture);
+  const bool converts_later =
+      convert != nullptr && picture.sole_consumer() && commutes(*convert, reframe);
+  if (converts_later) picture = picture.producer().input(0);
   if (const auto* first = produced_by<Reframe>(picture);
-      first != nullptr && picture.sole_consumer() && !producer.input(1)) {
-    if (const auto both = joined(*first, reframe)) return builder.add(*both, {producer.input(0)});
+      first != nullptr && picture.sole_consumer() && !picture.producer().input(1)) {
+    if (const auto both = joined(*first, reframe)) {
+      reframe = *both;
+      picture = picture.producer().input(0);
+    }
   }
-  return builder.add(reframe, {picture});
+  const Value reframed = builder.add(reframe, {picture});
+  return converts_later ? builder.add(*convert, {reframed}) : reframed;
 }
 
 Value fuse_geometry(Builder& builder, Node node) {

@@ -2,6 +2,7 @@
 
 #include "core/check.h"
 #include "ops/transforms/geometry.h"
+#include "ops/vision/projection.h"
 #include "whimbrel/ops/shape.h"
 #include "whimbrel/ops/vision.h"
 #include "whimbrel/ops/vision_tracing.h"
@@ -41,8 +42,8 @@ std::vector<Datum> TraceGeometry::compute(std::span<const Datum> in) const {
   const auto width = static_cast<int64_t>(before.size[1]);
   const Geometry::Matrix source = to_source(transform, height, width);
   const Extents shape = picture_after(transform, height, width).shape.extents();
-  return {before.then({static_cast<double>(shape[0]), static_cast<double>(shape[1])}, source)
-              .to_tensor()};
+  const Geometry::Size size{static_cast<double>(shape[0]), static_cast<double>(shape[1])};
+  return {Geometry{before.original, size, before.to_original * source}.to_tensor()};
 }
 
 Value trace_geometry(Builder& builder, Value prepared) {
