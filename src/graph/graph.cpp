@@ -82,7 +82,11 @@ const std::map<std::string, Quantization>& Graph::quantizations() const {
   return storage_->quantizations;
 }
 
-void Graph::set_name(Value value, std::string name) { storage_->of(value).name = std::move(name); }
+void Graph::set_name(Value value, std::string name) {
+  ValueData& data = storage_->of(value);
+  data.name = std::move(name);
+  if (data.role == Role::input) storage_->input_names = {};
+}
 
 void Graph::set_backend(Node node, std::string backend) {
   storage_->nodes.at(node.id()).backend = std::move(backend);
@@ -100,7 +104,7 @@ Value Graph::Storage::add_value(Descriptor descriptor, std::string name) {
 }
 
 Value Graph::add_input(std::string name, Type type) {
-  require(std::ranges::find(inputs(), name, &Value::name) == inputs().end(),
+  require(!storage_->input_names.of(inputs(), &Value::name).contains(name),
           "there is already an input \"{}\"", name);
   check_input_type(name, type);
   return storage_->inputs.emplace_back(add_value({std::move(type)}, std::move(name)));
@@ -122,8 +126,10 @@ void Graph::add_output(std::string name, Value value) {
 }
 
 void Graph::add_state(State state) {
-  const auto input = std::ranges::find(inputs(), state.input, &Value::name);
-  const auto output = std::ranges::find(outputs(), state.output, &GraphOutput::name);
+  const auto input =
+      inputs().begin() + storage_->input_names.of(inputs(), &Value::name).find(state.input);
+  const auto output = outputs().begin() +
+                      storage_->output_names.of(outputs(), &GraphOutput::name).find(state.output);
   require(input != inputs().end(), "state: there is no input \"{}\"", state.input);
   require(output != outputs().end(), "state: there is no output \"{}\"", state.output);
   require(static_cast<bool>(state.initial), "state \"{}\" needs an initial tensor", state.input);
@@ -131,10 +137,9 @@ void Graph::add_state(State state) {
     require(fed.is_tensor() && fed.dtype == input->dtype() && may_equal(fed.shape, input->shape()),
             "state \"{}\" is {}, but would be fed {}", state.input, input->type(), fed);
   }
-  for (const State& other : states()) {
-    require(other.input != state.input && other.output != state.output,
-            "\"{}\" or \"{}\" already carries state", state.input, state.output);
-  }
+  require(!storage_->state_inputs.of(states(), &State::input).contains(state.input) &&
+              !storage_->state_outputs.of(states(), &State::output).contains(state.output),
+          "\"{}\" or \"{}\" already carries state", state.input, state.output);
   storage_->states.push_back(std::move(state));
 }
 
@@ -263,7 +268,7 @@ void Graph::replace(Value from, Value to) {
     storage_->outputs[position].value = to;
     to.data_->graph_outputs.push_back(position);
   }
-  if (to.name().empty()) to.data_->name = from.name();
+  if (to.name().empty()) set_name(to, from.name());
   if (from.data_->role == Role::constant && to.data_->role == Role::constant) {
     storage_->copy_source(*storage_, from, to);
   }

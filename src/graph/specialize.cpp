@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/name_index.h"
 #include "core/text.h"
 #include "whimbrel/suggestion.h"
 
@@ -11,12 +12,12 @@ namespace {
 
 using Pins = std::map<std::string, int64_t>;
 
-Value find_input(const Graph& graph, const std::string& name) {
-  const auto found = std::ranges::find(graph.inputs(), name, &Value::name);
-  require(found != graph.inputs().end(), "there is no input \"{}\"{}; there are {}", name,
-          suggestion(name, graph.inputs(), &Value::name),
-          join(graph.inputs(), ", ", [](Value input) { return input.name(); }));
-  return *found;
+Value find_input(const Graph& graph, NameIndex& names, const std::string& name) {
+  const size_t position = names.of(graph.inputs(), &Value::name).find(name);
+  if (position < graph.inputs().size()) return graph.inputs()[position];
+  fail("there is no input \"{}\"{}; there are {}", name,
+       suggestion(name, graph.inputs(), &Value::name),
+       join(graph.inputs(), ", ", [](Value input) { return input.name(); }));
 }
 
 void check_symbols(const Graph& graph, const Pins& pins) {
@@ -27,9 +28,11 @@ void check_symbols(const Graph& graph, const Pins& pins) {
     }
   }
   for (const auto& [symbol, extent] : pins) {
-    require(symbols.contains(symbol), "no input has the symbol \"{}\"{}; they have {}", symbol,
-            suggestion(symbol, symbols, std::identity()),
-            symbols.empty() ? "none" : join(symbols, ", "));
+    if (!symbols.contains(symbol)) {
+      fail("no input has the symbol \"{}\"{}; they have {}", symbol,
+           suggestion(symbol, symbols, std::identity()),
+           symbols.empty() ? "none" : join(symbols, ", "));
+    }
     require(extent >= 0, "\"{}\" cannot be {}", symbol, extent);
   }
 }
@@ -62,8 +65,9 @@ Tensor initial_state(Value input) {
 }
 
 void copy_accessors(const Graph& from, Graph& to) {
+  NameIndex names;
   for (const Value input : to.inputs()) {
-    const Accessor* source = from.accessor(find_input(from, input.name()));
+    const Accessor* source = from.accessor(find_input(from, names, input.name()));
     if (source != nullptr) to.set_accessor(input, *source);
   }
   for (size_t i = 0; i < from.outputs().size(); ++i) {
@@ -80,8 +84,9 @@ void copy_accessors(const Graph& from, Graph& to) {
 Graph specialize(const Graph& graph, const Specialization& choices) {
   check_symbols(graph, choices.shapes);
   Pins pins = choices.shapes;
+  NameIndex names;
   for (const auto& [name, contents] : choices.constants) {
-    pin_to_constant(find_input(graph, name), contents, pins);
+    pin_to_constant(find_input(graph, names, name), contents, pins);
   }
 
   Graph result;
@@ -97,8 +102,9 @@ Graph specialize(const Graph& graph, const Specialization& choices) {
     result.add_output(graph.outputs()[i].name, outputs[i]);
   }
   for (const State& state : graph.states()) result.add_state(state);
+  NameIndex names_left;
   for (const auto& [input, output] : choices.state) {
-    result.add_state({input, output, initial_state(find_input(result, input))});
+    result.add_state({input, output, initial_state(find_input(result, names_left, input))});
   }
   copy_accessors(graph, result);
   result.set_source(graph.source());

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "core/name_index.h"
 #include "graph/memory.h"
 #include "whimbrel/graph.h"
 
@@ -65,6 +66,10 @@ struct Graph::Storage {
   std::vector<Value> inputs;
   std::vector<GraphOutput> outputs;
   std::vector<State> states;
+  NameIndex input_names;
+  NameIndex output_names;
+  NameIndex state_inputs;
+  NameIndex state_outputs;
   std::string source;
   std::map<std::string, std::string> metadata;
   std::map<std::string, Quantization> quantizations;

@@ -5,6 +5,7 @@
 
 #include "backends/plugin/plugin.h"
 #include "core/limit_checks.h"
+#include "core/name_index.h"
 #include "core/processors.h"
 #include "core/text.h"
 #include "passes/passes.h"
@@ -64,20 +65,26 @@ std::vector<std::shared_ptr<Backend>> start_backends(const Options& options) {
 }
 
 void add_hints(Graph& graph, const Options& options) {
+  if (options.hints.empty()) return;
+  const std::vector<Node> nodes = graph.nodes();
+  NameIndex names;
   for (const auto& [name, backend] : options.hints) {
     require(std::ranges::count(options.backends, backend) > 0,
             "the hint for \"{}\" is {}, but the listed back ends are {}", name, backend,
             join(options.backends, ", "));
-    std::vector<Node> nodes = graph.nodes();
-    std::erase_if(nodes, [&](Node node) { return node.name() != name; });
-    require(!nodes.empty(), "there is a hint for \"{}\", but no such node", name);
-    for (const Node node : nodes) graph.set_backend(node, backend);
+    require(names.of(nodes, &Node::name).contains(name),
+            "there is a hint for \"{}\", but no such node", name);
+  }
+  for (const Node node : nodes) {
+    const auto hint = options.hints.find(node.name());
+    if (hint != options.hints.end()) graph.set_backend(node, hint->second);
   }
 }
 
-void add_extra_outputs(Graph& graph, std::span<const std::string> names) {
-  for (const std::string& name : names) {
-    if (std::ranges::count(graph.outputs(), name, &GraphOutput::name) > 0) continue;
+void add_extra_outputs(Graph& graph, std::span<const std::string> extra) {
+  NameIndex names;
+  for (const std::string& name : extra) {
+    if (names.of(graph.outputs(), &GraphOutput::name).contains(name)) continue;
     graph.add_output(name, graph.find(name));
   }
 }

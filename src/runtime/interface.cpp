@@ -39,17 +39,22 @@ Interface::Interface(const Graph& graph) {
     validate_quantization(value.type(), found->second, fmt::format("\"{}\"", name));
     return Port{name, value.type(), found->second};
   };
+  NameIndex fed;
+  NameIndex feeding;
+  fed.of(graph.states(), &State::input);
+  feeding.of(graph.states(), &State::output);
   std::map<std::string, Axis> first_use;
   for (const Value input : graph.inputs()) {
     const size_t position = all_inputs_.size();
     all_inputs_.push_back(port_of(input.name(), input));
-    if (std::ranges::count(graph.states(), input.name(), &State::input) == 0) {
+    if (!fed.contains(input.name())) {
       inputs.push_back(all_inputs_.back());
       const Accessor* source = graph.accessor(input);
       // A rewrite may have led an output, with its sink, to this input.
       const auto is_its_sink = [&](const GraphOutput& output) { return &output.sink == source; };
       const bool has_source =
-          source != nullptr && std::ranges::none_of(graph.outputs(), is_its_sink);
+          source != nullptr &&
+          (!input.is_graph_output() || std::ranges::none_of(graph.outputs(), is_its_sink));
       input_bindings.push_back({.accessor = has_source ? *source : Accessor()});
     }
     for (size_t axis = 0; axis < input.shape().rank() && input.type().is_tensor(); ++axis) {
@@ -59,16 +64,16 @@ Interface::Interface(const Graph& graph) {
       if (!is_new) ties_.push_back({first->second, {position, axis}});
     }
   }
+  input_names_.of(all_inputs_, &Port::name);
   for (size_t position = 0; position < graph.outputs().size(); ++position) {
     const GraphOutput& output = graph.outputs()[position];
-    const auto state = std::ranges::find(graph.states(), output.name, &State::output);
+    const auto state = graph.states().begin() + feeding.find(output.name);
     if (state == graph.states().end()) {
       outputs.push_back(port_of(output.name, output.value));
       output_bindings.push_back({.accessor = output.sink});
       output_positions.push_back(position);
     } else {
-      const size_t input =
-          std::ranges::find(all_inputs_, state->input, &Port::name) - all_inputs_.begin();
+      const size_t input = input_names_.find(state->input);
       states.push_back({input, position, state->initial});
       state_inputs.push_back(all_inputs_[input]);
     }
@@ -80,7 +85,7 @@ void Interface::arrange(std::span<const NamedInput> given, std::span<const Datum
   for (const NamedInput& input : given) {
     // Most callers keep the model's order.
     const bool is_next = next != all_inputs_.end() && next->name == input.name;
-    const auto port = is_next ? next : std::ranges::find(all_inputs_, input.name, &Port::name);
+    const auto port = is_next ? next : all_inputs_.begin() + input_names_.find(input.name);
     if (port == all_inputs_.end()) {
       std::string hint = suggestion(input.name, inputs, &Port::name);
       if (hint.empty())

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/name_index.h"
 #include "whimbrel/model.h"
 
 namespace whimbrel {
@@ -58,6 +59,7 @@ class Interface {
   void check(const Tie& tie, std::span<const Datum*> arranged) const;
 
   std::vector<Port> all_inputs_;
+  NameIndex input_names_;
   std::vector<Tie> ties_;
 };
 

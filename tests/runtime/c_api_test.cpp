@@ -151,6 +151,16 @@ TEST_F(CApi, ALimitIsReadAndSet) {
   EXPECT_EQ(whimbrel_set_limit(nullptr, 1), WHIMBREL_INVALID);
 }
 
+TEST_F(CApi, APortWithSeveralZeroPointsTellsNone) {
+  Graph graph;
+  graph.add_output("y", graph.add_input("x", {DType::u8, {2}}));
+  graph.quantizations() = {{"x", {{0.5}, {3}}}, {"y", {{0.5}, {3, 4}}}};
+  save(graph, path_);
+  const auto model = load();
+  EXPECT_EQ(whimbrel_model_input(model.get(), 0)->zero_point, 3);
+  EXPECT_EQ(whimbrel_model_output(model.get(), 0)->scale, 0);
+}
+
 TEST_F(CApi, AFailureGivesAStatusAMessageAndNoHandle) {
   const auto expect = [](whimbrel_status status, whimbrel_status expected, const char* words) {
     EXPECT_EQ(status, expected);

@@ -32,15 +32,14 @@ namespace {
 whimbrel_port describe(const Port& port, std::vector<int64_t>& shape) {
   const Type& type = port.type;
   for (const Dim& dim : type.shape) shape.push_back(dim.is_constant() ? dim.value() : -1);
-  const bool has_scale = port.quantization && port.quantization->scales.size() == 1;
-  const bool has_zero_point = has_scale && !port.quantization->zero_points.empty();
+  const bool has_scale = port.quantization && port.quantization->is_per_tensor();
   return {.name = port.name.c_str(),
           .dtype = static_cast<whimbrel_dtype>(type.dtype),
           .rank = type.shape.is_ranked() ? static_cast<int>(type.rank()) : -1,
           .shape = shape.data(),
           .is_sequence = type.kind == Kind::sequence ? 1 : 0,
           .scale = has_scale ? port.quantization->scales[0] : 0,
-          .zero_point = has_zero_point ? port.quantization->zero_points[0] : 0};
+          .zero_point = has_scale ? port.quantization->zero_points[0] : 0};
 }
 
 whimbrel_model compile_with(Graph graph, const whimbrel_options& options) {
@@ -69,11 +68,12 @@ template <class Runner>
 whimbrel_outputs run(Runner& runner, const Model& model, const Row& row) {
   std::vector<NamedInput> inputs;
   inputs.reserve(row.size());
-  for (const auto& [name, datum] : row) {
-    const auto port = std::ranges::find(model.inputs(), name, &Port::name);
-    const bool is_lone =
-        port != model.inputs().end() && port->type.kind == Kind::sequence && datum.is_tensor();
-    inputs.push_back({name, is_lone ? Datum(Sequence{datum.tensor()}) : datum});
+  for (const auto& [name, datum] : row) inputs.push_back({name, datum});
+  for (const Port& port : model.inputs()) {
+    if (port.type.kind != Kind::sequence) continue;
+    const auto given = std::ranges::find(inputs, port.name, &NamedInput::name);
+    if (given != inputs.end() && given->datum.is_tensor())
+      given->datum = Sequence{given->datum.tensor()};
   }
   return outputs_of(to_row(runner.run(inputs)));
 }

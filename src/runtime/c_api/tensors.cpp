@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/name_index.h"
 #include "runtime/c_api/handles.h"
 
 using namespace whimbrel;
@@ -27,9 +28,9 @@ Extents extents_from(const int64_t* shape, size_t rank) {
 Row c_api::row_of(const whimbrel_input* inputs, size_t count) {
   Row row;
   std::vector<Sequence> items;
+  NameIndex names;
   for (const auto& [name, tensor] : given(inputs, count, "inputs")) {
-    const auto known = name != nullptr ? std::ranges::find(row, name, &Column::name) : row.end();
-    const size_t column = known - row.begin();
+    const size_t column = name != nullptr ? names.of(row, &Column::name).find(name) : row.size();
     if (column == row.size()) {
       row.emplace_back(name != nullptr ? name : "", Datum());
       items.emplace_back();
@@ -68,9 +69,7 @@ whimbrel_status whimbrel_tensor_borrow(whimbrel_dtype dtype, const int64_t* shap
     require(type != DType::string, "strings cannot be borrowed: use whimbrel_tensor_from_text");
     const size_t needed = byte_size(type, extents);
     require(bytes == needed, "{}{} takes {} bytes, but {} are given", type, extents, needed, bytes);
-    require(reinterpret_cast<uintptr_t>(data) % size_of(type) == 0,
-            "the data must be aligned to {} bytes", size_of(type));
-    return Tensor::borrow(type, extents, bytes == 0 ? data : given(data, "data"));
+    return Tensor::borrow(type, extents, data);
   });
 }
 
