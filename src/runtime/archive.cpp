@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/build_id.h"
+#include "core/limit_checks.h"
 #include "core/text.h"
 
 namespace whimbrel {
@@ -14,8 +15,8 @@ namespace {
 std::optional<std::string> packing_key(Backends backends, const Options& options) {
   static const std::string build = build_id();
   if (build.empty()) return std::nullopt;
-  std::string key =
-      fmt::format("{} {} [{}]", build, options.precision, join(options.disabled_passes, ","));
+  std::string key = fmt::format("{} {} [{}] {}", build, options.precision,
+                                join(options.disabled_passes, ","), limit_on(Limit::folded_bytes));
   for (const auto& backend : backends) {
     const std::optional<std::string> own = backend->packing_key();
     if (!own) return std::nullopt;

@@ -156,6 +156,18 @@ def test_packed_weights_are_used_only_where_they_fit(path):
     assert_gives(wb.load(sealed(other_build)), expected)
 
 
+def test_packed_weights_are_not_mixed_up_when_fewer_constants_fold(path):
+    graph, _ = product()
+    x, w = graph.find("x"), graph.find("w")
+    graph.add_output("other", graph.add(ops.MatMul, x, graph.add(ops.Expand, 1.0, [40, 24])))
+    graph.add_output("last", graph.add(ops.MatMul, x, 3 * w.constant))
+    model = wb.compile(graph)
+    model.save(path)
+    wb.set_limit("folded_bytes", 0)
+    for name, result in wb.load(path).run({"x": X}).items():
+        np.testing.assert_allclose(result, model.run({"x": X})[name], atol=1e-3)
+
+
 def test_a_file_replaced_at_the_same_size_gives_each_model_its_own_answer(path):
     models = []
     for seed in range(2):
