@@ -41,8 +41,12 @@ void Conveyor::read_items() {
       place = {.failure = std::current_exception(), .stage = Stage::done};
     }
     lock.lock();
-    has_ended_ = !place;
-    if (place) places_.push_back(std::move(*place));
+    try {
+      if (place) places_.push_back(std::move(*place));
+    } catch (...) {
+      last_failure_ = std::current_exception();
+    }
+    has_ended_ = !place || last_failure_;
     changed_.notify_all();
   }
 }
@@ -71,6 +75,7 @@ std::optional<Conveyor::Item> Conveyor::next() {
   std::unique_lock lock(mutex_);
   changed_.wait(
       lock, [&] { return places_.empty() ? has_ended_ : places_.front().stage == Stage::done; });
+  if (places_.empty() && last_failure_) std::rethrow_exception(std::exchange(last_failure_, {}));
   if (places_.empty()) return std::nullopt;
   Place place = std::move(places_.front());
   places_.pop_front();

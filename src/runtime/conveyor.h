@@ -49,7 +49,8 @@ class Conveyor {
   Work work_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<Place> places_;  // adding and removing at its ends moves no other
+  std::deque<Place> places_;         // adding and removing at its ends moves no other
+  std::exception_ptr last_failure_;  // for want of memory, no place could be added
   bool has_ended_ = false;
   bool is_stopping_ = false;
   std::vector<std::thread> threads_;

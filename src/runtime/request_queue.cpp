@@ -4,9 +4,12 @@
 
 namespace whimbrel {
 
-void RequestQueue::add(Id id, Request request) {
-  if (request.options.deadline) deadlines_.emplace(*request.options.deadline, id);
-  lines_.at(static_cast<size_t>(request.options.priority)).emplace(id, std::move(request));
+void RequestQueue::add(Id id, Request&& request) {
+  auto& line = lines_.at(static_cast<size_t>(request.options.priority));
+  std::set<std::pair<Time, Id>> deadline;  // apart until nothing can fail any more
+  if (request.options.deadline) deadline.emplace(*request.options.deadline, id);
+  line.emplace(id, std::move(request));
+  deadlines_.merge(deadline);
 }
 
 std::optional<Request> RequestQueue::take(Id id) {

@@ -16,6 +16,7 @@ struct Request {
   Feed inputs;
   RequestOptions options;
   Scheduler::Callback callback;
+  std::promise<Outputs> outputs{};  // made now, so that ending the request needs no memory
 };
 
 /// The requests that wait, in the order in which they start. It has no lock of its own.
@@ -27,7 +28,7 @@ class RequestQueue {
   size_t size() const { return lines_[0].size() + lines_[1].size() + lines_[2].size(); }
 
   /// Each id must be larger than the one before.
-  void add(Id id, Request request);
+  void add(Id id, Request&& request);
   std::optional<Request> take(Id id);
   /// The request whose turn it is.
   std::optional<Request> take_next();

@@ -126,17 +126,18 @@ class Dispatcher {
     room_.notify_one();
     if (is_closed_) deadlines_.notify_one();
     lock.unlock();
-    std::packaged_task<Outputs()> task([&] { return body(*request); });
-    std::future<Outputs> outputs = task.get_future();
-    task();
+    try {
+      request->outputs.set_value(body(*request));
+    } catch (...) {
+      request->outputs.set_exception(std::current_exception());
+    }
     std::exception_ptr failure;
     try {
-      request->callback(std::move(outputs));
+      request->callback(request->outputs.get_future());
     } catch (...) {
       failure = std::current_exception();
     }
     request.reset();
-    task = {};
     if (failure) keep_first(failure);
     failure = nullptr;
     lock.lock();

@@ -13,6 +13,8 @@
 #include "whimbrel/executor.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/read.h"
+#include "whimbrel/scheduler.h"
+#include "whimbrel/stream.h"
 
 namespace whimbrel::test {
 namespace {
@@ -114,6 +116,37 @@ TEST(NoMemory, WhileRunning) {
       attempt([&] { model.run(inputs); });
       expect_same(model.run(inputs), expected);
     });
+  }
+}
+
+// Threads allocate in no set order and free when they please, so the heap is not compared here.
+TEST(NoMemory, OnTheThreadsOfASchedulerOrAStream) {
+  const Model model = compile_workload(Neg{}, {{{DType::f32}}}, {.threads = 1});
+  const Feed feed{{"input0", Tensor::scalar(1.0F)}};
+  model.run({{"input0", feed.at("input0")}});
+  const auto fail_from = [](int64_t spared) {
+    heap.last_to_fail = INT64_MAX;
+    heap.first_to_fail = heap.allocations + spared;
+  };
+  const auto schedule = [&](int64_t spared) {
+    Scheduler scheduler({.workers = 1});
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::hours(1);
+    survives([&] {
+      fail_from(spared);
+      scheduler.submit(model, feed, {.deadline = deadline}).outputs.get();
+    });
+    EXPECT_EQ(scheduler.submit(model, feed).outputs.get()[0].number_at(0), -1);
+  };
+  const auto stream = [&](int64_t spared) {
+    Stream endless(model, [&] { return feed; }, {.workers = 1});
+    survives([&] {
+      fail_from(spared);
+      while (true) EXPECT_EQ(endless.next().value()[0].number_at(0), -1);
+    });
+  };
+  for (int64_t spared = 0; spared < 60; ++spared) {
+    schedule(spared);
+    stream(spared);
   }
 }
 
