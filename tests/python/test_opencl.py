@@ -1,6 +1,8 @@
 """The OpenCL back end, on the first device. PoCL builds slowly, so most is left to `-m full`."""
 
 import json
+import os
+import signal
 
 import numpy as np
 import pytest
@@ -88,6 +90,25 @@ def test_integers_keep_64_bits():
     a, b = (net.input(name, [2], np.int64) for name in "ab")
     feed = {"a": np.int64([5e9, 2**35]), "b": np.int64([3e9, 2**36])}
     assert_agrees(net.model(net.Add(a, b), net.Greater(a, b)), feed, backends=["opencl"])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_gets_an_error_instead_of_waiting_for_ever():
+    model = wb.compile_workload(ops.Neg, [wb.Type("f32", [])], backends=["opencl"])
+    model.run({"input0": 1.0})
+    child = os.fork()
+    if child == 0:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(5)
+        try:
+            model.run({"input0": 1.0})
+        except wb.Error as error:
+            model.trim()
+            os._exit("does not survive a fork" not in str(error))
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
+    assert model.run({"input0": 2.0})["output0"] == -2
 
 
 def test_models_that_differ_in_one_weight_share_a_cache_but_not_an_answer(tmp_path, monkeypatch):

@@ -1,11 +1,14 @@
 #include "backends/opencl/api.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include "core/check.h"
 
 namespace whimbrel::opencl {
 namespace {
+
+bool has_forked = false;
 
 Api open_loader() {
   void* loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -22,12 +25,19 @@ Api open_loader() {
 #define WHIMBREL_FIND(name) find(api.name, "cl" #name);
   WHIMBREL_OPENCL_FUNCTIONS(WHIMBREL_FIND)
 #undef WHIMBREL_FIND
+  pthread_atfork(nullptr, nullptr, [] { has_forked = true; });
   return api;
 }
 
 }  // namespace
 
+bool is_inherited() { return has_forked; }
+
 const Api& cl() {
+  if (has_forked) {
+    fail(ErrorCode::unsupported,
+         "OpenCL does not survive a fork: first use it after forking, or spawn the process");
+  }
   static const Api api = open_loader();
   return api;
 }

@@ -33,19 +33,27 @@ struct Api {
 #undef WHIMBREL_DECLARE
 };
 
-/// An error if there is no OpenCL loader.
+/// Whether this process was forked after OpenCL was opened. It lacks the drivers' threads, and
+/// would wait for them for ever.
+bool is_inherited();
+
+/// An error if there is no OpenCL loader, or if it is inherited.
 const Api& cl();
 
 /// An error unless `status` means success. `action` completes "OpenCL could not ...".
 void check(cl_int status, std::string_view action);
 
 struct Release {
-  void operator()(cl_context context) const { cl().ReleaseContext(context); }
-  void operator()(cl_command_queue queue) const { cl().ReleaseCommandQueue(queue); }
-  void operator()(cl_mem memory) const { cl().ReleaseMemObject(memory); }
-  void operator()(cl_program program) const { cl().ReleaseProgram(program); }
-  void operator()(cl_kernel kernel) const { cl().ReleaseKernel(kernel); }
-  void operator()(cl_event event) const { cl().ReleaseEvent(event); }
+  void operator()(auto handle) const {
+    if (!is_inherited()) release(handle);
+  }
+
+  static void release(cl_context context) { cl().ReleaseContext(context); }
+  static void release(cl_command_queue queue) { cl().ReleaseCommandQueue(queue); }
+  static void release(cl_mem memory) { cl().ReleaseMemObject(memory); }
+  static void release(cl_program program) { cl().ReleaseProgram(program); }
+  static void release(cl_kernel kernel) { cl().ReleaseKernel(kernel); }
+  static void release(cl_event event) { cl().ReleaseEvent(event); }
 };
 
 template <class Handle>

@@ -125,8 +125,12 @@ std::shared_ptr<Device> open_device(const std::string& backend) {
          join(all, ", ", [](const DeviceInfo& it) { return it.backend + " (" + it.name + ")"; }));
   }
   cl_device_id id = device_ids()[found - all.begin()];
+  // Unless it is named, the platform is the implementation's choice.
+  const std::array<cl_context_properties, 3> platform{
+      CL_CONTEXT_PLATFORM, query<cl_context_properties>(cl().GetDeviceInfo, id, CL_DEVICE_PLATFORM),
+      0};
   open.kept.push_back(std::make_shared<Device>(
-      create("open a context", cl().CreateContext, nullptr, 1, &id, nullptr, nullptr), id));
+      create("open a context", cl().CreateContext, platform.data(), 1, &id, nullptr, nullptr), id));
   open.by_name[name] = open.kept.back();
   return open.kept.back();
 }

@@ -27,6 +27,7 @@ DeviceQueue::DeviceQueue(std::shared_ptr<Device> device)
     : device_(std::move(device)), queue_(device_->open_queue()) {}
 
 DeviceQueue::~DeviceQueue() {
+  if (is_inherited()) return;
   if (staging_start_ != nullptr) {
     cl().EnqueueUnmapMemObject(queue_.get(), staging_.get(), staging_start_, 0, nullptr, nullptr);
   }
