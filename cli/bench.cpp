@@ -23,7 +23,7 @@ int bench(const Arguments& arguments) {
   std::vector<Row> rows;
   for (const auto& [name, datum] : inputs) {
     const std::string type = to_string(Type::of(datum.tensor()));
-    report["inputs"][std::string(name)] = type;
+    add_entry(report["inputs"], std::string(name), type);
     rows.push_back({std::string(name), type});
   }
   report["runs"] = samples.size();

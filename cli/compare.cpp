@@ -119,7 +119,7 @@ int compare(const Arguments& arguments) {
   std::vector<Row> rows{{"output", "distance"}};
   bool agree = true;
   for (const auto& [output, value] : run_both(graph, arguments)) {
-    outputs[output] = value;
+    add_entry(outputs, output, value);
     rows.push_back({output, fmt::format("{:.2g}", value)});
     agree = agree && value <= tolerance_of(arguments);
   }

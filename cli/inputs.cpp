@@ -66,11 +66,9 @@ Graph read_graph(const Arguments& arguments) {
   return graph;
 }
 
-std::vector<NamedInput> named_inputs(const Arguments& arguments) {
-  std::vector<NamedInput> inputs;
-  inputs.reserve(arguments.inputs.size());
-  for (const auto& [name, file] : arguments.inputs) inputs.push_back({name, read_input(file)});
-  return inputs;
+DType dtype_of(const Model& model, const std::string& input) {
+  const auto port = std::ranges::find(model.inputs(), input, &Port::name);
+  return port == model.inputs().end() ? DType::u8 : port->type.dtype;
 }
 
 const std::string& open_input(const Arguments& arguments, const Model& model) {

@@ -12,8 +12,8 @@ namespace whimbrel::cli {
 /// The model, with transforms before each input that is given a picture, a sound or a text.
 Graph read_graph(const Arguments& arguments);
 
-/// The inputs that -i gives.
-std::vector<NamedInput> named_inputs(const Arguments& arguments);
+/// The element type of an input, or u8 if the model has no such input.
+DType dtype_of(const Model& model, const std::string& input);
 
 /// The name of the input that positional files go to.
 const std::string& open_input(const Arguments& arguments, const Model& model);

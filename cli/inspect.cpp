@@ -33,7 +33,7 @@ struct Census {
 
 Json types_of(const std::vector<Port>& ports) {
   Json types = Json::object();
-  for (const Port& port : ports) types[port.name] = to_string(port.type);
+  for (const Port& port : ports) add_entry(types, port.name, to_string(port.type));
   return types;
 }
 
@@ -78,7 +78,8 @@ void examine(const Arguments& arguments, Json& report) {
   report = {{"inputs", Json::object()},        {"outputs", Json::object()},
             {"metadata", graph.metadata()},    {"parameters", census.parameters},
             {"parameter_bytes", census.bytes}, {"operators", census.operators}};
-  for (const Value input : graph.inputs()) report["inputs"][input.name()] = to_string(input.type());
+  for (const Value input : graph.inputs())
+    add_entry(report["inputs"], input.name(), to_string(input.type()));
   const Model model = compile(std::move(graph), arguments.options);
   report["outputs"] = types_of(model.outputs());
   report["workloads"] = workloads_of(model);

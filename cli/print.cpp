@@ -33,6 +33,11 @@ void print_table(std::string_view alignment, const std::vector<Row>& rows) {
 
 void print_line(std::string_view text) { fmt::print("{}\n", printable(text)); }
 
+void add_entry(Json& object, std::string key, Json value) {
+  if (object.is_null()) object = Json::object();
+  object.get_ref<Json::object_t&>().emplace_back(std::move(key), std::move(value));
+}
+
 std::string to_text(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

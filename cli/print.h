@@ -20,6 +20,8 @@ using Row = std::vector<std::string>;
 /// `alignment` has '<' or '>' for each column. A column that is empty throughout indents.
 void print_table(std::string_view alignment, const std::vector<Row>& rows);
 void print_line(std::string_view text);
+/// Adds it at the end. `[]` would first compare the key with each of the others.
+void add_entry(Json& object, std::string key, Json value);
 std::string to_text(const Json& json);
 void print_json(const Json& json);
 void print_error(std::string_view message);

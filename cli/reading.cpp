@@ -4,6 +4,7 @@
 
 #include "inputs.h"
 #include "whimbrel/chain.h"
+#include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/detection_post_process.h"
 #include "whimbrel/ops/detections.h"
 #include "whimbrel/ops/math.h"
@@ -36,6 +37,13 @@ bool spans_probabilities(const Quantization& quantization, DType dtype) {
   return (zero == lowest || dtype == DType::i16) && most > 0.99 && most < 1.001;
 }
 
+// Each is then a probability of its own, and they need not add up to 1.
+bool is_sigmoid(Value scores) {
+  Node last = scores.producer();
+  while (last && (last.op().traits().view || last.op().is<Cast>())) last = last.input(0).producer();
+  return last && last.op().is<Sigmoid>();
+}
+
 Tensor named(const std::vector<Result>& results, std::string_view name, DType dtype) {
   const auto found = std::ranges::find(results, name, &Result::name);
   return found != results.end() && found->tensor.dtype() == dtype ? found->tensor : Tensor();
@@ -53,6 +61,9 @@ Reading::Reading(const Arguments& arguments, Graph& graph)
     graph.append(arguments.from, transforms);
   } else if (takes_pictures_) {
     append_detections(graph);
+  }
+  for (const GraphOutput& output : graph.outputs()) {
+    if (is_sigmoid(output.value)) probabilities_.insert(output.name);
   }
   const bool is_raw = std::ranges::none_of(arguments.files, is_encoded) && arguments.texts.empty();
   if (!is_raw || takes_pictures_ || arguments.labels || arguments.top) dequantize_outputs(graph);
@@ -84,16 +95,14 @@ void Reading::dequantize_outputs(Graph& graph) {
     const auto quantization = graph.quantizations().find(name);
     const bool is_state = std::ranges::count(graph.states(), name, &State::output) > 0;
     if (is_state || quantization == graph.quantizations().end()) continue;
-    if (name == outputs[0].name) {
-      gives_probabilities_ = spans_probabilities(quantization->second, value.dtype());
-    }
+    if (spans_probabilities(quantization->second, value.dtype())) probabilities_.insert(name);
     graph.append({name}, {Cast{DType::f32}});
   }
 }
 
 // Unasked, only a sole output is taken for scores: a picture's, or one that the model has labels
 // for.
-Tensor Reading::scores_in(const std::vector<Result>& results) const {
+std::optional<Result> Reading::scores_in(const std::vector<Result>& results) const {
   if (named(results, "scores", DType::f32) && named(results, "labels", DType::i64)) return {};
   const bool is_asked = arguments_.labels || arguments_.top;
   const bool is_classifier = (takes_pictures_ || !labels_.empty()) && results.size() == 1;
@@ -101,16 +110,17 @@ Tensor Reading::scores_in(const std::vector<Result>& results) const {
   for (const Result& result : results) {
     if (class_count(result.tensor) == 0) continue;
     labels_.check(class_count(result.tensor));
-    return result.tensor;
+    return result;
   }
   if (is_asked) fail("--labels and --top need an output of float scores, [batch,classes]");
   return {};
 }
 
-void Reading::interpret(const Item& item, const Tensor& scores, Answer& answer) const {
+void Reading::interpret(const Item& item, const std::optional<Result>& scores,
+                        Answer& answer) const {
   if (scores) {
-    answer.classes =
-        rank_classes(scores, arguments_.top.value_or(default_top), gives_probabilities_);
+    answer.classes = rank_classes(scores->tensor, arguments_.top.value_or(default_top),
+                                  probabilities_.contains(scores->name));
     return;
   }
   const Tensor boxes = named(answer.results, "boxes", DType::f32);

@@ -2,6 +2,8 @@
 
 // How to read a model's outputs: as classes, as detections, or as they are.
 
+#include <set>
+
 #include "answers.h"
 
 namespace whimbrel::cli {
@@ -12,10 +14,10 @@ class Reading {
   Reading(const Arguments& arguments, Graph& graph);
 
   const Labels& labels() const { return labels_; }
-  /// The scores to rank, or no tensor. An error if the flags do not fit the model.
-  Tensor scores_in(const std::vector<Result>& results) const;
+  /// The scores to rank, or nothing. An error if the flags do not fit the model.
+  std::optional<Result> scores_in(const std::vector<Result>& results) const;
   /// Adds classes or detections. An error concerns this item alone.
-  void interpret(const Item& item, const Tensor& scores, Answer& answer) const;
+  void interpret(const Item& item, const std::optional<Result>& scores, Answer& answer) const;
 
  private:
   void append_detections(Graph& graph);
@@ -24,7 +26,7 @@ class Reading {
   const Arguments& arguments_;
   Labels labels_;
   bool takes_pictures_;
-  bool gives_probabilities_ = false;
+  std::set<std::string> probabilities_;  // the outputs that are known to hold them
 };
 
 }  // namespace whimbrel::cli

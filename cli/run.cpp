@@ -24,7 +24,7 @@ class Runner {
         model_(compile(std::move(graph), arguments.options)),
         answers_(arguments, items_.size(), reading_.labels()) {
     for (const auto& [name, file] : arguments.inputs)
-      shared_[name] = Item{file}.read(dtype_of(name));
+      shared_[name] = Item{file}.read(dtype_of(model_, name));
     if (items_[0].file || items_[0].text) open_ = open_input(arguments, model_);
   }
 
@@ -42,14 +42,9 @@ class Runner {
   }
 
  private:
-  DType dtype_of(const std::string& input) const {
-    const auto port = std::ranges::find(model_.inputs(), input, &Port::name);
-    return port == model_.inputs().end() ? DType::u8 : port->type.dtype;
-  }
-
   Feed feed(const Item& item) const {
     Feed inputs = shared_;
-    if (open_) inputs[*open_] = item.read(dtype_of(*open_));
+    if (open_) inputs[*open_] = item.read(dtype_of(model_, *open_));
     return inputs;
   }
 
@@ -58,7 +53,7 @@ class Runner {
     const bool is_chunk = item.file && !is_encoded(*item.file);
     if (!is_chunk) context.reset_state();
     Feed inputs = feed(item);
-    if (dtype_of("flush") == DType::boolean) {
+    if (dtype_of(model_, "flush") == DType::boolean) {
       inputs.emplace("flush", Tensor::scalar(!is_chunk || &item == &items_.back()));
     }
     std::vector<NamedInput> named;
@@ -70,7 +65,7 @@ class Runner {
   void answer(const Item& item, const std::function<Outputs()>& compute) {
     Answer answer;
     if (!answers_.attempt(item, [&] { answer.results = results_of(to_row(compute())); })) return;
-    const Tensor scores = reading_.scores_in(answer.results);
+    const std::optional<Result> scores = reading_.scores_in(answer.results);
     if (!answers_.attempt(item, [&] { reading_.interpret(item, scores, answer); })) return;
     answers_.add(item, std::move(answer));
   }

@@ -10,6 +10,7 @@
 #include <fmt/ranges.h>
 
 #include "inputs.h"
+#include "items.h"
 #include "print.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/suggestion.h"
@@ -53,11 +54,14 @@ Tensor make_up(const Port& port, const Extents& shape) {
 }  // namespace
 
 std::vector<NamedInput> timing_inputs(const Arguments& arguments, const Model& model) {
-  std::vector<NamedInput> inputs = named_inputs(arguments);
-  for (const std::string& file : arguments.files) {
-    inputs.push_back({open_input(arguments, model), read_input(file)});
-  }
-  if (arguments.pre && inputs.empty()) fail("--pre needs a picture to time: name one after MODEL");
+  std::vector<NamedInput> inputs;
+  const auto add = [&](const std::string& name, const std::string& file) {
+    inputs.push_back({name, Item{file}.read(dtype_of(model, name))});
+  };
+  for (const auto& [name, file] : arguments.inputs) add(name, file);
+  for (const std::string& file : arguments.files) add(open_input(arguments, model), file);
+  if (arguments.pre && inputs.empty())
+    fail("--pre needs a picture, sound or text: name one after MODEL");
   std::set<std::string> symbols;
   const size_t given = inputs.size();
   for (const Port& port : model.inputs()) {

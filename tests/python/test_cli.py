@@ -51,6 +51,11 @@ def test_the_demo(cli):
     assert cli("run", SHAPES, STAR, "--top", 1).stdout.endswith(f"class {index}\n")
 
 
+def test_the_scores_of_a_sigmoid_are_probabilities_already(classify):
+    logits = np.log([[9, 4, 1]])
+    assert classify(logits, "--post", "sigmoid") == [("a", 0.9), ("b", 0.8), ("c", 0.5)]
+
+
 def test_scores_become_probabilities_once(classify):
     expected = [("b", 0.7), ("c", 0.2), ("a", 0.1)]
     assert classify([[0.1, 0.7, 0.2]]) == expected

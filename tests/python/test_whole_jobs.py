@@ -169,6 +169,8 @@ def test_a_sentence_or_a_text_file_becomes_an_embedding(cli, tmp_path):
     for given in [["--text", "sea gull"], ["line.txt"], ["-i", "input_ids=line.txt"]]:
         (output,) = answer(cli, "run", "m.onnx", *given, *flags)["outputs"]
         np.testing.assert_allclose(output["values"], WORD_VECTORS[2:].mean(0))
+    for command in "inspect", "compare":
+        assert "unknown" not in cli(command, "m.onnx", "line.txt", *flags[:2]).stdout
 
 
 def test_a_models_own_chain_reads_no_file(cli, tmp_path):
