@@ -1,5 +1,6 @@
 // Graph, with its values, nodes and edges.
 
+#include <algorithm>
 #include <utility>
 
 #include <nanobind/stl/map.h>
@@ -77,6 +78,10 @@ nb::object add(const PyGraph& self, const Op& op, const nb::args& arguments, std
 void add_output(const PyGraph& self, std::string name, PyValue value, const Type* declared) {
   if (value.graph != self.graph) {
     throw Error(ErrorCode::invalid, "the value does not belong to this graph");
+  }
+  // A run gives a dict, which would keep only one of them.
+  if (std::ranges::count(self.graph->outputs(), name, &GraphOutput::name) > 0) {
+    throw Error(ErrorCode::invalid, "there is already an output \"" + name + "\"");
   }
   Builder builder(*self.graph, name);
   builder.allow_expanded_dims(self.allows_expanded_dims);

@@ -104,6 +104,16 @@ void bind_expression(nb::module_& module) {
       .def_prop_ro("constant", &Expression::constant)
       .def("select", [](X condition, X yes, X no) { return select(condition, yes, no); })
       .def("cast", [](X x, nb::handle dtype) { return cast(x, to_dtype(dtype)); })
+      // Python's `max`, `and` and `if` would take any formula for true.
+      .def("__bool__",
+           [](X /*x*/) -> bool {
+             throw nb::type_error(
+                 "a formula is neither true nor false: use its select, minimum or maximum");
+           })
+      .def(
+          "__eq__", [](X a, X b) { return equal(a, b); }, nb::is_operator())
+      .def(
+          "__ne__", [](X a, X b) { return equal(equal(a, b), 0); }, nb::is_operator())
       .def("__repr__", [](X x) { return to_string(x); });
   nb::implicitly_convertible<int64_t, Expression>();
 

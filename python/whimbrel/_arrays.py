@@ -48,7 +48,10 @@ def contiguous(value: object, expected: str) -> NDArray[Any]:
     Only a Python number takes the expected type, and only if that does not change its kind.
     """
     if isinstance(value, int | float):
-        return np.asarray(value, np.result_type(value, numpy_dtype(expected)))
+        try:
+            return np.asarray(value, np.result_type(value, numpy_dtype(expected)))
+        except OverflowError as cause:
+            raise error("invalid", f"{expected} cannot hold {value}") from cause
     is_foreign = hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
     array = _from_dlpack(value) if is_foreign else np.asarray(value)
     native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()

@@ -46,7 +46,8 @@ def _read(path: Path, dtype: str, takes_files: bool) -> object:
         if not takes_files and dtype != "string":
             raise error("invalid", f'{path} needs transforms, such as pre="imagenet", to decode it')
         with path.open("rb") as file:
-            contents = file.read(_MOST_BYTES + 1)
+            # Reading reserves all that it is asked for. A pipe has no size.
+            contents = file.read(min(path.stat().st_size or _MOST_BYTES, _MOST_BYTES) + 1)
         if len(contents) > _MOST_BYTES:
             raise error("limit", f"{path}: the file is past the limit of 1 GiB")
         return contents if takes_files else contents.decode("utf-8-sig")
@@ -57,6 +58,10 @@ def _read(path: Path, dtype: str, takes_files: bool) -> object:
 
 
 def _in_mode(image: "Image", mode: str) -> "Image":
+    if image.mode in ("I", "F"):
+        raise error(
+            "invalid", f"an image of mode {image.mode} has no set white: scale it to 8 bits"
+        )
     if image.mode.startswith("I;16"):  # converting would clip it
         image = sys.modules["PIL.Image"].fromarray((np.asarray(image) >> 8).astype(np.uint8))
     return image if image.mode == mode else image.convert(mode)

@@ -1,8 +1,10 @@
 """The scheduler and streams, as futures and generators."""
 
+import array
 import atexit
 import copy
 import functools
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping
@@ -84,7 +86,16 @@ def snapshot(item: Any) -> Any:
         return {name: snapshot(value) for name, value in item.items()}
     if type(item) in (list, tuple):
         return type(item)(map(snapshot, item))
-    return copy.copy(item) if isinstance(item, np.ndarray | bytearray) else item
+    if isinstance(item, tuple) and hasattr(item, "_make"):
+        return item._make(map(snapshot, item))
+    if isinstance(item, memoryview):
+        return np.array(item).data
+    if hasattr(item, "__dlpack__") and hasattr(item, "clone"):  # PyTorch's copies share memory
+        return item.clone()
+    pillow = sys.modules.get("PIL.Image")
+    if pillow and isinstance(item, pillow.Image):  # an animation's frames are all one object
+        return item.copy()
+    return copy.copy(item) if isinstance(item, np.ndarray | bytearray | array.array) else item
 
 
 def stream(

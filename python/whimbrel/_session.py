@@ -122,6 +122,7 @@ class InferenceSession:
             disabled_passes=_core.pass_names(backends) if is_plain else [],
         )
         self._providers = names
+        self._outputs = [port.name for port in self.model.outputs]  # a file may list one twice
         self._dtypes = {
             port.name: port.dtype for port in self.model.inputs if "sequence<" not in port.type
         }
@@ -141,7 +142,7 @@ class InferenceSession:
                 raise error(
                     "invalid", f'there is no output "{name}"; there are {", ".join(outputs)}'
                 )
-        return [outputs[name] for name in output_names or outputs]
+        return [outputs[name] for name in output_names or self._outputs]
 
     def _array(self, name: str, value: object) -> object:
         is_listed = isinstance(value, list) and name in self._dtypes

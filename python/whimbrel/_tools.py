@@ -12,6 +12,7 @@ from typing import Any, Literal, TypedDict, Unpack
 import numpy as np
 
 from whimbrel import _core
+from whimbrel._errors import error
 
 _Path = str | PathLike[str]
 _Model = _Path | bytes | _core.Graph
@@ -64,12 +65,6 @@ class Quantized:
         return self.text
 
 
-def _error(message: str, code: Any = "invalid") -> _core.Error:
-    error = _core.Error(message)
-    error.code = code
-    return error
-
-
 def _show_progress(stage: str, done: int, total: int) -> None:
     if sys.stderr is None or not sys.stderr.isatty():
         return
@@ -102,15 +97,15 @@ def _contents(item: object) -> object:
         return item.encode() if isinstance(item, str) else item
     try:
         return Path(item).read_bytes() if _is_encoded(item) else np.load(item)
-    except (OSError, ValueError) as error:
-        raise _error(str(error), "io") from error
+    except (OSError, ValueError) as cause:
+        raise error("io", str(cause)) from cause
 
 
 def _samples(given: _Samples) -> _core.Samples:
     if isinstance(given, str | PathLike):
         return _core.samples_in(given)
     if isinstance(given, Mapping):
-        raise _error("expected a folder, or a list with a dict of inputs for each sample")
+        raise error("invalid", "expected a folder, or a list with a dict of inputs for each sample")
     # Samples are read several times. A generator may fill the same arrays again.
     is_indexed = hasattr(given, "__getitem__") and hasattr(given, "__len__")
     items: Any = given if is_indexed else [copy.deepcopy(item) for item in given]
@@ -146,17 +141,19 @@ def quantize(
     the tolerance, the Error has the code "unsupported" and the report as `report`.
     """
     if output is not None and not Path(output).absolute().parent.is_dir():
-        raise _error(f"{output}: its folder does not exist", "io")
+        raise error("io", f"{output}: its folder does not exist")
     is_source = isinstance(model, str | PathLike) and output is not None
     if is_source and Path(str(model)).resolve() == Path(str(output)).resolve():
-        raise _error(f"{output} is the float model, which would be lost: choose another name")
+        raise error(
+            "invalid", f"{output} is the float model, which would be lost: choose another name"
+        )
     every = _completed(settings)
     apart = None if held_out is None else _samples(held_out)
     graph, report, text = _core.quantize(
         _graph(model), _samples(samples), apart, precisions, cost, every
     )
     if graph is None:
-        refusal = _error(text, "unsupported")
+        refusal = error("unsupported", text)
         vars(refusal)["report"] = json.loads(report)
         raise refusal
     if output is not None:

@@ -356,3 +356,23 @@ def test_the_examples_in_the_manual():
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
     assert names["part"].tolist() == [[1] * 3] * 2
+
+
+def test_python_takes_no_formula_for_true_or_false():
+    e = wb.Expression.input(0)
+    with pytest.raises(TypeError, match="neither true nor false"):
+        max(e, 0)
+    formula = ops.Formula(expression=(e == 1).select(e * 10, (e != 2).cast("f32")))
+    result = wb.compile_workload(formula, [f32(3)]).run({"input0": np.float32([1, 2, 3])})
+    assert result["output0"].tolist() == [10, 0, 1]
+
+
+def test_a_name_is_free_once_its_input_has_another():
+    graph = wb.Graph()
+    first, _ = (graph.add_input(name, f32(1)) for name in "ab")
+    first.name = "c"
+    graph.add_output("y", graph.add_input("a", f32(1)))
+    with pytest.raises(wb.Error, match='already an input "c"'):
+        graph.add_input("c", f32(1))
+    with pytest.raises(wb.Error, match='already an output "y"'):
+        graph.add_output("y", first)

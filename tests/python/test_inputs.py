@@ -86,3 +86,14 @@ def test_a_file_that_cannot_be_used_is_named(classifier, tmp_path):
     assert caught.value.code == "io"
     with pytest.raises(wb.Error, match="star.jpg needs transforms"):
         wb.load(DEMO / "shapes.onnx").run({"image": STAR})
+
+
+@pytest.mark.parametrize("mode", ["I", "F"])
+def test_an_image_without_a_set_white_is_refused(classifier, mode):
+    with pytest.raises(wb.Error, match=f"mode {mode}"):
+        classifier.run({"image": Image.new(mode, (8, 8), 1000)})
+
+
+def test_a_number_that_does_not_fit_is_an_error():
+    with pytest.raises(wb.Error, match="i8 cannot hold 300"):
+        wb.load(unary("Identity", "i1")).run({"x": 300})

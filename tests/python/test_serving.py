@@ -1,5 +1,6 @@
 """The scheduler and streams. tests/runtime/ has the orders and races."""
 
+import collections
 import concurrent.futures as futures
 import itertools
 import os
@@ -10,6 +11,7 @@ import threading
 import numpy as np
 import pytest
 import whimbrel as wb
+from PIL import Image
 from small_models import ROOT
 from whimbrel import ops
 
@@ -96,6 +98,40 @@ def test_a_stream_keeps_order_although_its_source_reuses_an_array():
 
     assert results(NEGATE.stream(frames(), workers=3)) == [-i for i in range(100)]
     assert list(NEGATE.stream([])) == []
+
+
+class Shared:
+    """Like a tensor of PyTorch's."""
+
+    def __init__(self, array):
+        self.array, self.__dlpack__ = array, array.__dlpack__
+
+    def clone(self):
+        return Shared(self.array.copy())
+
+
+@pytest.mark.parametrize(
+    ("wrap", "first"),
+    [
+        (memoryview, lambda view: view[0, 0]),
+        (Shared, lambda tensor: tensor.array[0, 0]),
+        (collections.namedtuple("Frame", "pixels"), lambda frame: frame.pixels[0, 0]),
+        (Image.fromarray, lambda image: image.getpixel((0, 0))),
+    ],
+)
+def test_a_source_may_refill_other_things_than_arrays(wrap, first):
+    pixels, refilled = np.zeros((2, 2), "u1"), threading.Event()
+
+    def frames():
+        for pixels[0, 0] in 1, 2:
+            yield wrap(pixels)
+        refilled.set()
+
+    def prepare(frame):
+        refilled.wait()
+        return {"input0": float(first(frame))}
+
+    assert results(NEGATE.stream(frames(), prepare)) == [-1, -2]
 
 
 def test_a_failure_is_not_the_end_of_a_stream():
