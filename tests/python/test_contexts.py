@@ -201,3 +201,11 @@ def test_a_bad_item_is_named_and_a_limit_only_narrows_the_batch():
     assert len(two_layers(memory_limit=20_000).run_batch(items)) == 30
     with pytest.raises(wb.Error, match='item 30: input "x" must be'):
         two_layers().run_batch([*items, {"x": noise(1, 9)}])
+
+
+def test_contexts_share_the_weights():
+    weights = np.ones((2048, 2048), "f4")
+    model = wb.compile_workload(ops.MatMul, [wb.Type("f32", (1, 2048)), weights], threads=1)
+    wb.set_limit("memory_bytes", 32 * weights.nbytes)
+    for context in [model.context() for _ in range(64)]:
+        assert context.run({"input0": weights[:1]})["output0"][0, 0] == 2048

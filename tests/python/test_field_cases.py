@@ -295,10 +295,25 @@ def check(build, backends):
             assert_close(model.run(net.feed)[output], expected)
 
 
-@pytest.mark.parametrize("build", CASES)
-def test_on_the_host(cli, build):
+@pytest.fixture
+def host_backends(cli):
     sets = json.loads(cli("devices", "--json").stdout)["cpu"]["instruction_sets"]
-    check(build, ["reference", *(f"cpu:{name}" for name in sets)])
+    return ["reference", *(f"cpu:{name}" for name in sets)]
+
+
+@pytest.mark.parametrize("build", CASES)
+def test_on_the_host(host_backends, build):
+    check(build, host_backends)
+
+
+@pytest.mark.parametrize("op", ["Gather", "GatherElements", "GatherND"])
+@pytest.mark.parametrize("index", [3, -4, 2**32])
+def test_an_index_out_of_range_is_an_error(host_backends, op, index):
+    for backend, channels in itertools.product(host_backends, (1, 67)):
+        net = Setting(channels, True)
+        y = net.node(op, net.data(floats(3, channels)), net.data(np.int64([[0], [index]])))
+        with pytest.raises(wb.Error, match=f"index {index} is out of range"):
+            wb.load(net.model(y).SerializeToString(), backends=[backend]).run(net.feed)
 
 
 @pytest.mark.full

@@ -37,6 +37,11 @@ def filled(*shape, outputs=1):
     return net.model(*results).SerializeToString()
 
 
+def constant_of_gigabytes():
+    net = Net()
+    return net.model(net.ConstantOfShape(ints(1 << 16, 1 << 16))).SerializeToString()
+
+
 def nested(depth):
     def branch(level):
         net = Net(prefix=f"{level}/")
@@ -90,6 +95,7 @@ BENCH = ["bench", "file"]
         (lambda: filled(1 << 20, 1 << 20), BENCH, "tensor_bytes=1099511627776 (it goes no higher)"),
         (lambda: filled(300), [*BENCH, "--limit", "tensor_bytes=999"], f"tensor_bytes=999 {RAISE}"),
         (lambda: filled(1 << 32), BENCH, f"memory_bytes=966367638 {RAISE}"),
+        (constant_of_gigabytes, BENCH, f"memory_bytes=966367638 {RAISE}"),
         (lambda: filled(1 << 26, outputs=40), BENCH, f"memory_bytes=966367638 {RAISE}"),
         (huge_png, ["transform", "vision.decode", "file"], f"pixels=268435456 {RAISE}"),
         (
