@@ -8,6 +8,7 @@
 
 #include "core/integer_range.h"
 #include "core/strides.h"
+#include "ops/folded.h"
 #include "ops/shape/transpose.h"
 #include "passes/backend_passes.h"
 #include "passes/input_symbols.h"
@@ -79,14 +80,7 @@ class Relayout {
       for (int64_t& axis : perm) axis = first[axis];
       value = value.producer().input(0);
     }
-    return std::ranges::is_sorted(perm) ? value : folded(Transpose{perm}, {value});
-  }
-
-  Value folded(const Op& op, const std::vector<Value>& inputs) {
-    std::vector<Tensor> constants(inputs.size());
-    std::ranges::transform(inputs, constants.begin(), &Value::constant);
-    if (!std::ranges::all_of(constants, &Tensor::operator bool)) return builder_.add(op, inputs);
-    return builder_.constant(evaluate(op, constants)[0]);
+    return std::ranges::is_sorted(perm) ? value : add_folded(builder_, Transpose{perm}, {value});
   }
 
   // Where a channels-first axis lies in the channels-last tensor.
@@ -147,8 +141,8 @@ class Relayout {
       if (input.shape().product() == 1) continue;
       std::vector<int64_t> leading(rank - input.shape().rank());
       std::iota(leading.begin(), leading.end(), 0);
-      input =
-          permuted(leading.empty() ? input : folded(Unsqueeze{leading}, {input}), to_last(rank));
+      input = permuted(leading.empty() ? input : add_folded(builder_, Unsqueeze{leading}, {input}),
+                       to_last(rank));
     }
     return add_with_transposes_back(op);
   }
@@ -171,7 +165,7 @@ class Relayout {
     Permutation order = to_last(rank_);
     for (size_t axis = 0; axis < rank_; ++axis)
       order.push_back(order[axis] + static_cast<int64_t>(rank_));
-    inputs_[1] = folded(Gather{}, {inputs_[1], builder_.integers(order)});
+    inputs_[1] = add_folded(builder_, Gather{}, {inputs_[1], builder_.integers(order)});
     return sink(node_.op());
   }
 
@@ -225,7 +219,7 @@ void use_channels_last(Graph& graph, const std::string& backend) {
   const InputSymbols symbols(graph);
   for (const Node node : graph.nodes()) {
     const auto is_ranked = [](Value value) { return !value || value.shape().is_ranked(); };
-    if (node.is_removed() || node.backend() != backend ||
+    if (node.is_removed() || node.backend() != backend || !node.input(0) ||
         !std::ranges::all_of(node.inputs(), is_ranked))
       continue;
     const std::vector<Value> outputs = Relayout(graph, node, symbols).run();

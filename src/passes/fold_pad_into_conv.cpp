@@ -1,6 +1,7 @@
 // Zeros added around the spatial axes become a convolution's own padding.
 
 #include "ops/nn/window.h"
+#include "passes/constant_inputs.h"
 #include "passes/rewrites.h"
 #include "whimbrel/ops/quantization.h"
 #include "whimbrel/ops/shape.h"
@@ -8,27 +9,15 @@
 namespace whimbrel {
 namespace {
 
-// A number that is left out is 0.
-std::optional<double> number_in(Value scalar) {
-  if (!scalar) return 0;
-  return scalar.constant() ? std::optional(scalar.constant().number_at(0)) : std::nullopt;
-}
-
-bool pads_with(Value value, Value zero_point) {
-  const auto* pad = produced_by<Pad>(value);
-  if (pad == nullptr || pad->mode != PadMode::constant) return false;
-  const std::optional<double> fill = number_in(value.producer().input(2));
-  return fill && fill == number_in(zero_point);
-}
-
 template <class Layer>
 Value absorb_pad(Builder& builder, Node node) {
   const auto* conv = node.op().as<Layer>();
   if (conv == nullptr || conv->padding != Padding::as_given) return {};
-  if (!pads_with(node.input(0), node.input(3)) || !node.output().shape().is_ranked()) return {};
+  const std::optional<double> zero = number_in(node.input(3));
+  if (!zero || !is_padded_with(node.input(0), *zero) || !node.output().shape().is_ranked())
+    return {};
   const Node pad = node.input(0).producer();
   const Tensor& amounts = pad.input(1).constant();
-  if (!amounts) return {};
 
   const size_t rank = node.output().shape().rank();
   Layer merged = *conv;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ops/nn/window.h"
+#include "passes/constant_inputs.h"
 #include "passes/rewrites.h"
 #include "whimbrel/ops/shape.h"
 
@@ -17,19 +18,14 @@ bool is_plain(const Pool& pool) {
          std::ranges::all_of(pool.dilations, [](int64_t step) { return step == 1; });
 }
 
-bool is_neutral(Value fill, Pooling pooling) {
-  if (fill && !fill.constant()) return false;
-  const double number = fill ? fill.constant().number_at(0) : 0;
-  return pooling == Pooling::max ? number == -INFINITY : pooling == Pooling::average && number == 0;
-}
-
 Value absorb_pad(Builder& builder, Node node) {
   const auto* pool = node.op().as<Pool>();
-  const auto* pad = pool != nullptr ? produced_by<Pad>(node.input(0)) : nullptr;
-  if (pad == nullptr || pad->mode != PadMode::constant || !is_plain(*pool)) return {};
-  const std::span in = node.input(0).producer().inputs();
-  const Tensor& amounts = in[1].constant();
-  if (!amounts || !is_neutral(in.size() > 2 ? in[2] : Value(), pool->pooling)) return {};
+  if (pool == nullptr || !is_plain(*pool) ||
+      !is_padded_with(node.input(0), pool->pooling == Pooling::max ? -INFINITY : 0)) {
+    return {};
+  }
+  const Node pad = node.input(0).producer();
+  const Tensor& amounts = pad.input(1).constant();
 
   const size_t rank = pool->kernel.size() + 2;
   Pool merged = *pool;
@@ -42,7 +38,7 @@ Value absorb_pad(Builder& builder, Node node) {
     if (amounts.integer_at(i) < 0 || amounts.integer_at(i) >= limit) return {};
     if (is_spatial) merged.pads.push_back(amounts.integer_at(i));
   }
-  return builder.add(merged, {in[0]});
+  return builder.add(merged, {pad.input(0)});
 }
 
 }  // namespace

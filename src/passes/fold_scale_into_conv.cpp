@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ops/nn/window.h"
+#include "passes/constant_inputs.h"
 #include "passes/rewrites.h"
 #include "whimbrel/ops/math.h"
 
@@ -19,9 +20,8 @@ struct Affine {
 };
 
 bool is_foldable_conv(Value value) {
-  if (produced_by<Conv>(value) == nullptr || !value.sole_consumer()) return false;
-  const Node conv = value.producer();
-  return conv.input(1).constant() && (!conv.input(2) || conv.input(2).constant());
+  return produced_by<Conv>(value) != nullptr && value.sole_consumer() &&
+         has_constant_weights(value.producer());
 }
 
 // Each of these gives one entry per channel, or none if the node cannot be folded.

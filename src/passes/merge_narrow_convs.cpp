@@ -8,6 +8,7 @@
 
 #include "core/text.h"
 #include "passes/backend_passes.h"
+#include "passes/constant_inputs.h"
 #include "passes/rewrites.h"
 #include "whimbrel/ops/nn.h"
 #include "whimbrel/ops/shape.h"
@@ -24,9 +25,8 @@ struct Siblings {
 int64_t filters_of(Node node) {
   const auto* conv = node.op().as<Conv>();
   if (conv == nullptr || conv->groups != 1 || node.output().dtype() != DType::f32) return 0;
-  const Tensor& weights = node.input(1).constant();
-  const bool is_constant = weights && (!node.input(2) || node.input(2).constant());
-  return is_constant && node.output().shape().is_ranked() ? weights.shape()[0] : 0;
+  if (!has_constant_weights(node) || !node.output().shape().is_ranked()) return 0;
+  return node.input(1).constant().shape()[0];
 }
 
 void merge(Graph& graph, const std::vector<Node>& nodes) {

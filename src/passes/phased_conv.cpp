@@ -13,6 +13,7 @@
 #include "ops/nn/window.h"
 #include "ops/shape/transpose.h"
 #include "ops/spatial/conv_transpose.h"
+#include "passes/constant_inputs.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/shape.h"
 
@@ -196,8 +197,7 @@ void lower_conv_transpose(Graph& graph, const std::string& backend) {
     if (op == nullptr || node.is_removed() || node.backend() != backend) continue;
     const Shape& input = node.input(0).shape();
     const Tensor& weights = node.input(1).constant();
-    const bool is_constant = weights && (!node.input(2) || node.input(2).constant());
-    if (!is_constant || weights.dtype() != DType::f32 || weights.size() == 0 ||
+    if (!has_constant_weights(node) || weights.dtype() != DType::f32 || weights.size() == 0 ||
         !input.is_ranked() || 2 * input.rank() - (op->groups > 1 ? 1 : 2) > max_rank) {
       continue;
     }

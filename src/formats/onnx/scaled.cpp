@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/strides.h"
+#include "ops/folded.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/shape.h"
 #include "whimbrel/quantized.h"
@@ -105,10 +106,7 @@ Value quantized_product(Translation& t, const Scaled& a, const Scaled& b, Value 
 }
 
 Value folded(Translation& t, const Op& op, const std::vector<Value>& inputs) {
-  std::vector<Tensor> constants(inputs.size());
-  std::ranges::transform(inputs, constants.begin(), &Value::constant);
-  const bool is_constant = std::ranges::all_of(constants, &Tensor::operator bool);
-  return is_constant ? t.builder().constant(evaluate(op, constants)[0]) : t.add(op, inputs);
+  return add_folded(t.builder(), op, inputs);
 }
 
 }  // namespace whimbrel::onnx

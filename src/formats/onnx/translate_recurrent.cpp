@@ -71,22 +71,19 @@ class Layer {
   }
 
   std::vector<Value> translate() {
+    const int64_t state_axis = batch_first_ ? 1 : 0;  // of the directions
     std::vector<std::vector<Value>> parts(op_.output_count());
     for (int64_t side = 0; side < count_; ++side) {
       const Node node = add_direction(side);
       for (size_t i = 0; i < parts.size(); ++i) {
-        parts[i].push_back(t_.add(Unsqueeze{{i == 0         ? 2
-                                             : batch_first_ ? 1
-                                                            : 0}},
-                                  {node.output(i)}));
+        parts[i].push_back(t_.add(Unsqueeze{{i == 0 ? 2 : state_axis}}, {node.output(i)}));
       }
     }
     // The directions are joined where the next layer wants them, and its Transpose undoes this one.
     const Transpose arrange{batch_first_ ? std::vector<int64_t>{1, 0, 2, 3}
                                          : std::vector<int64_t>{0, 2, 1, 3}};
     std::vector outputs{t_.add(arrange, {join(parts[0], 2)})};
-    for (size_t i = 1; i < parts.size(); ++i)
-      outputs.push_back(join(parts[i], batch_first_ ? 1 : 0));
+    for (size_t i = 1; i < parts.size(); ++i) outputs.push_back(join(parts[i], state_axis));
     for (Value& output : outputs) output = t_.cast(output, t_.input(0).dtype());
     return outputs;
   }
@@ -131,8 +128,7 @@ class Layer {
       if (op_.cell == Cell::gru_reset_after) {
         const Node gates = t_.builder().add_node(Split{0, 3}, {of_state});
         extra = gates.output(2);
-        const Value zeros = t_.add(Expand{}, {t_.scalar(0, extra), t_.add(ShapeOf{}, {extra})});
-        of_state = t_.add(Concat{}, {gates.output(0), gates.output(1), zeros});
+        of_state = t_.add(Concat{}, {gates.output(0), gates.output(1), filled_like(t_, 0, extra)});
       }
       products = t_.add(Add{}, {products, t_.add(Add{}, {halves.output(0), of_state})});
     }

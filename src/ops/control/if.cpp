@@ -1,5 +1,6 @@
 #include "core/check.h"
 #include "ops/checks.h"
+#include "ops/control/fits.h"
 #include "whimbrel/graph.h"
 #include "whimbrel/ops/control.h"
 
@@ -13,9 +14,8 @@ void check_branch(const Subgraph& branch, std::string_view name, const Inputs& i
           branch->inputs().size(), in.size() - 1);
   for (size_t i = 1; i < in.size(); ++i) {
     const Type& declared = branch->inputs()[i - 1].type();
-    require(in[i].dtype == declared.dtype && in[i].kind == declared.kind &&
-                (declared.optional || !in[i].optional) && may_equal(in[i].shape, declared.shape),
-            "the {} branch expects input {} to be {}, but found {}", name, i, declared, in[i]);
+    require(may_fit(in[i], declared), "the {} branch expects input {} to be {}, but found {}", name,
+            i, declared, in[i]);
   }
 }
 

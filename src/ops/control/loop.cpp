@@ -2,6 +2,7 @@
 
 #include "core/check.h"
 #include "ops/checks.h"
+#include "ops/control/fits.h"
 #include "whimbrel/graph.h"
 
 namespace whimbrel {
@@ -9,9 +10,8 @@ namespace {
 
 void check_fits(const Type& given, const Graph& body, size_t input) {
   const Type& declared = body.inputs()[input].type();
-  require(given.dtype == declared.dtype && given.kind == declared.kind &&
-              (declared.optional || !given.optional) && may_equal(given.shape, declared.shape),
-          "the body expects input {} to be {}, but would be given {}", input, declared, given);
+  require(may_fit(given, declared), "the body expects input {} to be {}, but would be given {}",
+          input, declared, given);
 }
 
 bool is_true(const Tensor& condition) { return condition && condition.integer_at(0) != 0; }
