@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/text.h"
+#include "ops/built_in.h"
 #include "passes/rewrites.h"
 
 namespace whimbrel {
@@ -39,7 +40,9 @@ size_t hash_of(Node node) {
   return hash;
 }
 
+// A caller's own operator may have the name and the fields of another, so it equals only itself.
 std::string key_of(Node node) {
+  if (!is_built_in(node.op())) return std::to_string(node.id());
   const auto id_of = [](Value input) { return input ? input.id() + 1 : 0; };
   return fmt::format("{} {} {}", node.op(), join(node.inputs(), ",", id_of), node.backend());
 }

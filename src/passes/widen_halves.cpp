@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "graph/instructions.h"
+#include "ops/built_in.h"
 #include "passes/rewrites.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/shape.h"
@@ -18,9 +19,9 @@ bool is_half(Value value) {
   return value && (value.dtype() == DType::f16 || value.dtype() == DType::bf16);
 }
 
-// Such an operator would not follow its inputs into f32.
-bool names_a_type(const Op& op) {
-  return std::ranges::any_of(op.fields(), [](const Field& field) {
+// Such an operator would not follow its inputs into f32, and a caller's own need not.
+bool keeps_its_types(const Op& op) {
+  return !is_built_in(op) || std::ranges::any_of(op.fields(), [](const Field& field) {
     if (const auto* expression = std::get_if<Expression>(&field.content)) {
       return std::ranges::count(flatten(*expression), Primitive::cast, &Instruction::primitive) > 0;
     }
@@ -54,7 +55,7 @@ class Widener {
   bool gains(Node node) const {
     const Op& op = node.op();
     if (op.is<IsNaN>() || op.is<ShapeOf>()) return is_widened(node.input(0));
-    if (op.is_dynamic() || std::ranges::none_of(node.outputs(), is_half) || names_a_type(op)) {
+    if (op.is_dynamic() || std::ranges::none_of(node.outputs(), is_half) || keeps_its_types(op)) {
       return false;
     }
     return op.traits().moved_inputs.bits == 0 ||
