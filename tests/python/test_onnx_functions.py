@@ -84,6 +84,7 @@ def chain(length, calls):
         (chain(0, 1) * 2, "defined twice"),
         ([function("F0", [node("Relu", ["a"])], opset=99)], "opset 99"),
         ([function("F0", [node("Relu", ["a"])], inputs=[])], "is called with 1"),
+        ([function("F0", [], attributes=[f"a{i}" for i in range(257)])], "at most 256 attributes"),
     ],
 )
 def test_bad_functions_are_refused(functions, cause):

@@ -8,8 +8,11 @@
 #include "whimbrel/chain.h"
 #include "whimbrel/model.h"
 #include "whimbrel/operators.h"
+#include "whimbrel/ops/boxes.h"
+#include "whimbrel/ops/layers.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/numeric.h"
+#include "whimbrel/ops/recurrent.h"
 #include "whimbrel/ops/regions.h"
 #include "whimbrel/ops/sequence.h"
 #include "whimbrel/ops/spatial.h"
@@ -69,6 +72,25 @@ TEST_F(Extremes, AnEmptyTensorMayBeVeryLong) {
   const Tensor empty(DType::f32, {int64_t{1} << 36, 0});
   EXPECT_EQ(evaluate(Reduce{.reduction = Reduction::sum}, {empty})[0].number_at(0), 0);
   EXPECT_THAT(refusal_of(SplitToSequence{}, empty), HasSubstr("past the limit memory_bytes"));
+}
+
+TEST_F(Extremes, AnEmptyBatchOfInstancesIsNormalised) {
+  EXPECT_EQ(refusal_of(InstanceNorm{.layout = Layout::channels_last},
+                       Tensor(DType::f32, {0, 2, 2, 3}), {}, "reference"),
+            "no error");
+}
+
+TEST_F(Extremes, AnActivationCannotDoubleItsWorkWithEachTerm) {
+  Recurrence cell;
+  for (int i = 0; i < 60; ++i) cell.candidate = cell.candidate + cell.candidate;
+  EXPECT_THAT(refusal_of(cell, random_tensor({1, 1, 1}, 1), {random_tensor({1, 1}, 2)}),
+              HasSubstr("at most 1000 terms"));
+}
+
+TEST_F(Extremes, SizesTimesRatiosOfPriorBoxesAreBounded) {
+  const Tensor map = random_tensor({1, 1, 1, 1}, 1);
+  EXPECT_THAT(refusal_of(PriorBox{.min_sizes = std::vector(257, 1.0)}, map, {map}),
+              HasSubstr("at most 256 sizes"));
 }
 
 TEST_F(Extremes, ADeadlineEndsThePoolingOfAHugeBox) {

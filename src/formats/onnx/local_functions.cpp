@@ -10,6 +10,9 @@
 namespace whimbrel::onnx {
 namespace {
 
+// They are found by comparing their names.
+constexpr size_t max_attributes = 256;
+
 const AttributeProto* find_attribute(const std::vector<AttributeProto>& list,
                                      std::string_view name) {
   const auto found = std::ranges::find(list, name, &AttributeProto::name);
@@ -26,6 +29,11 @@ class Call {
             "the function {} has {} inputs and {} outputs, but is called with {} and {}",
             function.name, function.inputs.size(), function.outputs.size(), caller.inputs.size(),
             caller.outputs.size());
+    if (function.attribute_names.size() + function.defaults.size() > max_attributes ||
+        caller.attributes.size() > max_attributes) {
+      fail(ErrorCode::limit, "the function {} may have at most {} attributes", function.name,
+           max_attributes);
+    }
     for (const AttributeProto& given : caller.attributes) {
       require(std::ranges::count(function.attribute_names, given.name) > 0 ||
                   find_attribute(function.defaults, given.name) != nullptr,

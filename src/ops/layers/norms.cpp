@@ -94,7 +94,8 @@ Value InstanceNorm::decompose(Builder& builder, std::span<const Value> in) const
     y = c.add(over_space, {in[0]});
   } else {
     const Transpose swap{{0, 2, 1}};
-    const Value pixels = c.view(in[0], {c.extent(in[0], 0), c.list({-1}), c.extent(in[0], -1)});
+    const Value pixels =
+        c.add(Reshape{}, {in[0], c.add(Concat{}, {c.list({0, -1}), c.extent(in[0], -1)})});
     y = c.view_like(c.add(swap, {c.add(over_space, {c.add(swap, {pixels})})}), in[0]);
   }
   if (in.size() > 1 && in[1]) y = c.add(Mul{}, {y, along_channels(c, in[1], in[0], layout)});

@@ -9,6 +9,7 @@
 #include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/boxes.h"
 #include "whimbrel/ops/layers.h"
+#include "whimbrel/validate.h"
 
 namespace whimbrel {
 namespace {
@@ -66,6 +67,8 @@ Type PriorBox::infer(const Inputs& in) const {
   for (const std::vector<double>* list : {&min_sizes, &max_sizes, &aspect_ratios, &steps}) {
     require(std::ranges::all_of(*list, [](double x) { return x > 0; }),
             "sizes, ratios and steps must be positive");
+    // Each size meets each ratio, in a table that is made before any limit on tensors applies.
+    validate_count(list->size(), 0, 256, "sizes, ratios or steps");
   }
   require(variances.size() == 1 || variances.size() == 4, "expected 1 or 4 variances, but found {}",
           variances.size());

@@ -43,6 +43,13 @@ double apply(const Expression& function, double x) {
   }
 }
 
+// `apply` computes a shared term anew for each use, so a few terms could keep it busy for ever.
+void count_uses(const Expression& function, int& uses) {
+  constexpr int most = 1000;
+  if (++uses > most) fail(ErrorCode::limit, "an activation may use at most {} terms", most);
+  for (const Expression& operand : function.operands()) count_uses(operand, uses);
+}
+
 double clipped(double x, double bound) { return bound > 0 ? smaller(larger(x, -bound), bound) : x; }
 
 // The numbers that DynamicQuantize's integers would stand for.
@@ -267,6 +274,8 @@ std::vector<Type> Recurrence::infer(const Inputs& in) const {
   require(memory_clip >= 0 && projection_clip >= 0, "a clip cannot be negative");
   for (const Expression* function : {&gate, &candidate, &output}) {
     flatten(*function, std::array{DType::f64});
+    int uses = 0;
+    count_uses(*function, uses);
     apply(*function, 0);
   }
   std::vector<Type> types;
