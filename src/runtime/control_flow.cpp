@@ -33,6 +33,25 @@ void check_carried(const Datum& value, const Type& declared) {
   fail("the body expects {}, but would be given {}", declared, Type::of(value.tensor()));
 }
 
+// The type of a result of the body, with the extents that its arguments tell.
+Type result_type(const Program& body, size_t output, std::span<const Datum> arguments) {
+  const auto extent_of = [&](const std::string& symbol) {
+    for (size_t i = 1; i < arguments.size(); ++i) {
+      const Shape& declared = body.slots[body.inputs[i]].descriptor.type.shape;
+      const size_t axis = std::ranges::find(declared, Dim::symbol(symbol)) - declared.begin();
+      if (axis < declared.rank() && arguments[i].is_tensor()) {
+        return Dim(Shape(arguments[i].tensor().shape())[axis]);
+      }
+    }
+    return Dim::unknown();
+  };
+  Type type = body.slots[body.outputs[output]].descriptor.type;
+  for (size_t axis = 0; axis < type.rank(); ++axis) {
+    type.shape[axis] = type.shape[axis].substitute(extent_of);
+  }
+  return type;
+}
+
 // Without any item, extents that only a round could have told are 0.
 Tensor stack(const Sequence& items, const Type& item_type) {
   Extents shape{std::ssize(items)};
@@ -72,12 +91,12 @@ void run_loop(const Loop& loop, const Program& body, Frame& frame, std::span<Dat
     }
   }
 
-  std::ranges::move(arguments.subspan(1, carried), results.begin());
   for (size_t i = carried; i < results.size(); ++i) {
     Sequence& items = collected[i - carried];
-    results[i] =
-        loop.stacks ? Datum(stack(items, type_of(body.outputs[i + 1]))) : Datum(std::move(items));
+    results[i] = loop.stacks ? Datum(stack(items, result_type(body, i + 1, arguments)))
+                             : Datum(std::move(items));
   }
+  std::ranges::move(arguments.subspan(1, carried), results.begin());
 }
 
 }  // namespace

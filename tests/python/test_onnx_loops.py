@@ -129,6 +129,16 @@ def test_scan_axes_and_directions(axis, backwards):
     assert_agrees(model, *feeds)
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_scan_of_no_rounds_keeps_the_extents_of_its_inputs(backend):
+    body = Net(prefix="b")
+    graph = body.graph(body.Concat(body.input("row", None), "row", axis=0))
+    net = Net()
+    model = net.model(net.Scan(net.input("x", ["rounds", "width"]), body=graph, num_scan_inputs=1))
+    (result,) = load(model, backend).run({"x": floats(0, 3)}).values()
+    assert result.shape == (0, 6)
+
+
 @pytest.mark.parametrize("other", [1, 6])
 def test_scanned_inputs_must_have_one_length(other):
     with pytest.raises(wb.Error, match="Scan"):

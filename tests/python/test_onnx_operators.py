@@ -284,6 +284,12 @@ def test_parameters_of_channels_serve_whatever_spatial_says():
     assert_agrees(model(0), {"x": IMAGE}, oracle=lambda _: onnx_runtime(model(1)))
 
 
+def test_gemm_takes_a_first_operand_of_any_rank_from_opset_29():
+    net = Net(29)
+    model = net.model(net.Gemm(net.input("x", None), floats(4, 3), floats(3)))
+    assert_agrees(model, {"x": floats(4)}, {"x": floats(2, 5, 4)}, oracle=specification)
+
+
 def test_softplus_keeps_the_digits_of_tiny_results():
     net = Net()
     model = net.model(net.Log(net.Softplus(net.input("x", [5]))))

@@ -220,6 +220,23 @@ def test_non_max_suppression(centred, limits):
     assert_agrees(net.model(net.Neg(taken)), {"x": floats(2, 3, 60)})
 
 
+def test_an_empty_threshold_of_scores_is_none():
+    limits = ints(3), np.float32([0.5]), np.float32([])
+    assert_agrees(*one_node("NonMaxSuppression", [1, 5, 4], floats(1, 1, 5), *limits))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.bool_])
+def test_grid_sample_picks_from_a_map_of_labels(dtype):
+    net = Net()
+    x = net.input("x", [1, 2, 4, 5], dtype)
+    model = net.model(net.GridSample(x, floats(1, 3, 3, 2, low=-1.2, high=1.2), mode="nearest"))
+    assert_agrees(
+        model,
+        {"x": floats(1, 2, 4, 5, low=0, high=3).astype(int).astype(dtype)},
+        oracle=specification,
+    )
+
+
 def test_col2im():
     window = {"dilations": [2, 1], "strides": [1, 2], "pads": [1, 0, 0, 2]}
     assert_agrees(*one_node("Col2Im", [2, 12, 12], ints(5, 6), ints(2, 3), **window))

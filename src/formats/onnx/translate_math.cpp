@@ -22,9 +22,10 @@ Value scaled(Translation& t, Value x, double factor) {
   return t.add(Mul{}, {x, t.scalar(factor, x)});
 }
 
+// From opset 29 on, the first operand may have any rank.
 Results gemm(Translation& t) {
   const auto matrix = [&](size_t input, std::string_view flag) {
-    const Value x = with_rank(t, t.input(input), 2);
+    const Value x = input == 0 && t.opset() >= 29 ? t.input(0) : with_rank(t, t.input(input), 2);
     return t.flag(flag) ? transposed(t, x) : x;
   };
   const Value a = matrix(0, "transA");

@@ -14,6 +14,12 @@
 namespace whimbrel::onnx {
 namespace {
 
+// An optional input, for which exporters also write an empty tensor.
+Value unless_empty(Translation& t, size_t index) {
+  const Value value = t.optional_input(index);
+  return value && value.shape().is_ranked() && value.shape().product() == 0 ? Value() : value;
+}
+
 // Upsample, and Resize in opset 10.
 Results upsample(Translation& t) {
   const Interpolate op{.sampling = t.choice("mode", {"nearest", "linear", "bilinear"}) == 0
@@ -45,14 +51,9 @@ Results resize(Translation& t) {
       .cubic_coefficient = t.number("cubic_coeff_a", -0.75F),
       .outside = t.number("extrapolation_value", 0)};
 
-  // An empty tensor stands for an input that is left out.
-  const auto given = [&](size_t index) {
-    const Value value = t.optional_input(index);
-    return value && value.shape().is_ranked() && value.shape().product() == 0 ? Value() : value;
-  };
-  const Value region = given(1);
-  const Value scales = given(2);
-  const Value sizes = given(3);
+  const Value region = unless_empty(t, 1);
+  const Value scales = unless_empty(t, 2);
+  const Value sizes = unless_empty(t, 3);
   require(scales || sizes, "it needs scales or sizes");
   require(!scales || !sizes || !scales.shape().is_static(), "it cannot have both scales and sizes");
   return t.add(op, {t.input(0), sizes ? sizes : scales,
@@ -80,7 +81,9 @@ Results grid_sample(Translation& t) {
       samplings[t.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"})],
       t.flag("align_corners") ? Grid::outer_centres : Grid::outer_edges,
       static_cast<Beyond>(t.choice("padding_mode", {"zeros", "border", "reflection"}))};
-  return t.add(op, t.inputs());
+  const DType dtype = t.input(0).dtype();
+  const Value x = is_float(dtype) ? t.input(0) : t.cast(t.input(0), DType::f64);
+  return t.cast(t.add(op, {x, t.input(1)}), dtype);
 }
 
 // Each point is the sum of the matrix's last column and of one multiple of each other column.
@@ -137,12 +140,12 @@ Results max_roi_pool(Translation& t) {
 
 Results non_max_suppression(Translation& t) {
   const auto or_zero = [&](size_t index, DType dtype) {
-    const Value value = t.optional_input(index);
+    const Value value = unless_empty(t, index);
     return value ? value : t.builder().scalar(0, dtype);
   };
   return t.add(NonMaxSuppression{t.flag("center_point_box")},
                {t.cast(t.input(0), DType::f32), t.cast(t.input(1), DType::f32),
-                or_zero(2, DType::i64), or_zero(3, DType::f32), t.optional_input(4)});
+                or_zero(2, DType::i64), or_zero(3, DType::f32), unless_empty(t, 4)});
 }
 
 // An attribute with `size` entries, each from `least` up. That is also their default.
