@@ -376,3 +376,16 @@ def test_a_name_is_free_once_its_input_has_another():
         graph.add_input("c", f32(1))
     with pytest.raises(wb.Error, match='already an output "y"'):
         graph.add_output("y", first)
+
+
+def test_a_loop_collects_strings_only_as_a_sequence():
+    text = wb.Type("string", ())
+    body, graph = wb.Graph(), wb.Graph()
+    body.add_input("round", wb.Type("i64", ()))
+    body.add_output("go", body.add_constant(np.True_))
+    body.add_output("text", body.add_input("text", text))
+    arguments = np.int64(2), np.True_, graph.add_input("text", text)
+    with pytest.raises(wb.Error, match="only as a sequence"):
+        graph.add(ops.Loop(body), *arguments)
+    graph.add_output("texts", graph.add(ops.Loop(body, stacks=False), *arguments))
+    assert wb.compile(graph).run({"text": "gull" * 9})["texts"] == ["gull" * 9] * 2

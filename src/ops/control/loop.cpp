@@ -55,6 +55,8 @@ std::vector<Type> Loop::infer(const Inputs& in) const {
       type.shape = either(type.shape, in[i + 1].shape);
     } else {
       require(type.is_tensor(), "only tensors can be collected, but output {} is {}", i, type);
+      require(!stacks || type.dtype != DType::string,
+              "strings can be collected only as a sequence, but output {} is {}", i, type);
       std::vector<Dim> dims{rounds_of(*body, in)};
       dims.insert(dims.end(), type.shape.begin(), type.shape.end());
       if (!stacks) type.kind = Kind::sequence;
