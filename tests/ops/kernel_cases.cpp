@@ -125,6 +125,26 @@ void winograd_convs(Cases& cases, Sampler& random) {
             });
 }
 
+void line_winograd_convs(Cases& cases, Sampler& random) {
+  add_convs(cases, random,
+            {
+                {{2, 3, 61, 45}, 64, {7, 7}, {.strides = {2, 2}, .pads = {3, 3, 3, 3}}},
+                {{1, 3, 40, 150}, 33, {6, 6}, {.strides = {2, 2}, .pads = {2, 2, 2, 2}}},
+                {{3, 17, 15, 6}, 48, {5, 5}, {.pads = {2, 2, 2, 2}}},
+                {{1, 8, 29, 12}, 47, {7, 3}, {.dilations = {1, 2}, .pads = {6, 0, 1, 5}}},
+                {{1, 32, 18, 9}, 80, {3, 1}, {.strides = {1, 2}}},
+                {{2, 32, 3, 40}, 64, {1, 7}, {.pads = {0, 3, 0, 3}}},
+                {{1, 64, 131}, 130, {3}, {.padding = Padding::same_upper}},
+                {{5, 40, 23}, 64, {4}},
+                {{2, 33, 200}, 48, {11}, {.dilations = {5}, .pads = {25, 25}}},
+                {{1, 64, 1100}, 32, {3}, {.dilations = {90}, .pads = {180, 0}}},
+                {{1, 32, 400}, 64, {13}, {.strides = {3}}},
+                {{1, 32, 150}, 64, {31}, {.pads = {15, 15}}},
+                {{2, 4, 11, 9, 10}, 33, {3, 3, 3}, {.pads = {1, 1, 1, 1, 1, 1}}},
+                {{1, 16, 2, 12, 7}, 32, {1, 5, 3}, {.pads = {0, 2, 1, 0, 2, 1}}},
+            });
+}
+
 void depthwise_convs(Cases& cases, Sampler& random) {
   constexpr std::array<int64_t, 7> channel_counts{3, 16, 17, 40, 67, 8, 96};
   std::vector<ConvRow> rows;
@@ -398,6 +418,7 @@ void attentions(Cases& cases, Sampler& random) {
 std::vector<Topic> kernel_topics() {
   return {{"Conv", dense_convs},
           {"Winograd", winograd_convs},
+          {"LineWinograd", line_winograd_convs},
           {"Depthwise", depthwise_convs},
           {"SmallGroups", small_groups},
           {"MatMul", matmuls},

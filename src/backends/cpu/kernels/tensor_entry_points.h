@@ -22,6 +22,9 @@ void multiply_halves(const HalfProduct& job, const float* a, Interval rows, Inte
 void prepare_for_nibbles(const NibbleProduct& job, const float* row, float* prepared);
 void multiply_nibbles(const NibbleProduct& job, const float* prepared, Interval rows,
                       Interval columns, float* out);
+void line_winograd_input(const LineWinograd::Input& given, Planes planes);
+void line_winograd_output(const LineWinograd::Output& given, Interval rows, Interval columns,
+                          Planes planes);
 
 /// Calls `body(row, column)` for each tile of a product whose rows of A are `depth` floats. A band
 /// of those stays in L2 while the panels pass.

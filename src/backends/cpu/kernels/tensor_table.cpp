@@ -16,6 +16,8 @@ extern constinit const TensorKernels tensor_kernels{
     .multiply_halves = multiply_halves,
     .prepare_for_nibbles = prepare_for_nibbles,
     .multiply_nibbles = multiply_nibbles,
+    .line_winograd_input = line_winograd_input,
+    .line_winograd_output = line_winograd_output,
 };
 
 WHIMBREL_END_KERNELS

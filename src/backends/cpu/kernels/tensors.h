@@ -1,9 +1,10 @@
 #pragma once
 
-// Kernels for ranking, short rows, recurrent cells and narrow weights, as plain data for the
+// Kernels for ranking, short rows, recurrent cells, narrow weights and lines, as plain data for the
 // reasons that kernels.h gives.
 
 #include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/line_winograd.h"
 
 namespace whimbrel::cpu {
 
@@ -112,6 +113,11 @@ struct TensorKernels {
   void (*prepare_for_nibbles)(const NibbleProduct& job, const float* row, float* prepared);
   void (*multiply_nibbles)(const NibbleProduct& job, const float* prepared, Interval rows,
                            Interval columns, float* out);
+
+  /// Each point is a plane, with a row for each tile. The first of `rows` is row 0 of the planes.
+  void (*line_winograd_input)(const LineWinograd::Input& job, Planes planes);
+  void (*line_winograd_output)(const LineWinograd::Output& job, Interval rows, Interval columns,
+                               Planes planes);
 };
 
 }  // namespace whimbrel::cpu

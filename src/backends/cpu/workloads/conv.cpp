@@ -58,13 +58,7 @@ class ConvWorkload final : public Workload {
              static_cast<bool>(operation.in.descriptor(1).constant), conv_.allows_bf16})),
         weights_(operation.in.descriptor(1).constant),
         has_constant_weights_(weights_) {
-    const Shape& out = operation.out[0].shape;
-    if (!weights_ || !suits_winograd(conv_, shape_)) {
-      uses_winograd_ = false;
-    } else if (out[1].is_constant() && out[2].is_constant()) {
-      uses_winograd_ =
-          pays({out[0].is_constant() ? out[0].value() : 1, out[1].value(), out[2].value()});
-    }
+    uses_winograd_ = foresee(operation.out[0].shape);
     if (uses_winograd_) {
       form(*uses_winograd_);
       weights_ = {};
@@ -96,12 +90,37 @@ class ConvWorkload final : public Workload {
     Packed packed{};
   };
 
+  bool has_square_tiles() const { return suits_winograd(conv_, shape_); }
+
   bool pays(const Extents& out) const {
-    return winograd_pays(direct_kernels_, conv_, filters_, out);
+    const int64_t lanes = machine_.kernels.lanes;
+    const double share = has_square_tiles()
+                             ? winograd_share(lanes, conv_, filters_.inputs, filters_.outputs, out)
+                             : line_winograd_share(lanes, conv_, shape_, out);
+    if (direct_kernels_.product_form == ProductForm::bf16) return share < 0.5;
+    // Wide direct products skip the zeros that most inputs have, and transformed inputs have none.
+    return share < (filters_.outputs > 7 * lanes ? 0.66 : has_square_tiles() ? 1 : 0.8);
+  }
+
+  // Nothing while it depends on extents that are not known.
+  std::optional<bool> foresee(const Shape& out) const {
+    if (!weights_ || (!has_square_tiles() && !suits_line_winograd(conv_, shape_))) return false;
+    // Past this extent the choice stays the same.
+    constexpr int64_t plenty = 1 << 12;
+    Extents large;
+    bool is_open = false;
+    for (const Dim& dim : out) {
+      const bool is_batch = large.empty();
+      large.push_back(dim.is_constant() ? std::min(dim.value(), plenty) : is_batch ? 1 : plenty);
+      is_open = is_open || (!is_batch && !dim.is_constant());
+    }
+    if (large.product() == 0 || !pays(large)) return false;
+    return is_open ? std::nullopt : std::optional(true);
   }
 
   std::unique_ptr<ConvAlgorithm> algorithm_for(bool winograd) const {
-    if (winograd) return winograd_conv(machine_.kernels, filters_);
+    if (winograd && has_square_tiles()) return winograd_conv(machine_.kernels, filters_);
+    if (winograd) return line_winograd_conv(machine_.kernels, conv_, filters_, shape_);
     std::unique_ptr<ConvAlgorithm> depthwise;
     if (filters_.groups > 1 && shape_.size() <= 4)
       depthwise = depthwise_conv(machine_.kernels, filters_, shape_.back());

@@ -1,6 +1,6 @@
 #pragma once
 
-// The three algorithms of channels-last convolution. Each packs weights in its own way.
+// The algorithms of channels-last convolution. Each packs weights in its own way.
 
 #include <array>
 #include <cstdint>
@@ -71,11 +71,13 @@ std::unique_ptr<ConvAlgorithm> direct_conv(const Kernels& kernels, const Filters
 std::unique_ptr<ConvAlgorithm> depthwise_conv(const Kernels& kernels, const Filters& filters,
                                               int64_t kernel_width);
 std::unique_ptr<ConvAlgorithm> winograd_conv(const Kernels& kernels, const Filters& filters);
+std::unique_ptr<ConvAlgorithm> line_winograd_conv(const Kernels& kernels, const Conv& conv,
+                                                  const Filters& filters, const Extents& weights);
 
-/// Whether it beats the direct product of `kernels`, for a 3x3 convolution of stride 1 with an
-/// output of this batch, height and width.
-bool winograd_pays(const Kernels& kernels, const Conv& conv, const Filters& filters,
-                   const Extents& picture);
+bool suits_line_winograd(const Conv& conv, const Extents& weights);
+/// The time that it takes over the direct product's, for an output of this shape.
+double line_winograd_share(int64_t lanes, const Conv& conv, const Extents& weights,
+                           const Extents& output);
 
 /// The direct algorithm copies its input into the padding, which could dwarf the work.
 bool has_modest_padding(const Conv& conv, const Extents& weights);

@@ -1,11 +1,8 @@
 // Convolution as one product for each group, whose rows are the windows of the input where they
 // lie. Only an input that needs padding is copied, once.
 
-#include <algorithm>
-
 #include "backends/cpu/workloads/conv_windows.h"
 #include "backends/cpu/workloads/gemm_grid.h"
-#include "core/strides.h"
 
 namespace whimbrel::cpu {
 namespace {
@@ -18,15 +15,10 @@ class DirectTask final : public ConvTask {
         filters_(plan.filters),
         epilogue_(plan.epilogue),
         windows_(plan.geometry, filters_),
+        padding_(plan.machine, windows_),
         grid_(plan.machine, plan.geometry.output_pixels(), filters_.outputs,
               filters_.taps * filters_.inputs, filters_.groups) {
-    if (windows_.is_padded()) {
-      scratch_floats =
-          static_cast<int64_t>(byte_size(DType::f32, windows_.padded()) / sizeof(float));
-      lines_ = share_out(plan.machine, windows_.line_count(), 4 * scratch_floats / kernels_.lanes);
-    }
-    padded_floats_ = round_up(scratch_floats, max_lanes);
-    scratch_floats = padded_floats_ + plan.machine.threads * kernels.gemm_scratch;
+    scratch_floats = padding_.floats() + plan.machine.threads * kernels.gemm_scratch;
     const WindowAxis& x = plan.geometry.axes[2];
     windows_.describe(gemm_);
     gemm_.run_length = filters_.inputs * taps_per_run(filters_.groups, x.kernel, x.dilation);
@@ -37,18 +29,7 @@ class DirectTask final : public ConvTask {
   }
 
   void run(const Call& call, Packed weights, float* scratch) const override {
-    const auto* input = call.in[0].data<float>();
-    if (windows_.is_padded()) {
-      call.threads.for_each(lines_.size(), [&](int64_t piece, int /*thread*/) {
-        windows_.pad(
-            lines_[piece],
-            [&](int64_t from, int64_t to, int64_t count) {
-              std::copy_n(input + from, count, scratch + to);
-            },
-            [&](int64_t to, int64_t count) { std::fill_n(scratch + to, count, 0.0F); });
-      });
-      input = scratch;
-    }
+    const float* input = padding_.run(call, scratch);
     const Epilogue epilogue = epilogue_.bind(call, gemm_.c_stride);
     auto* output = call.out[0].data<float>();
     call.threads.for_each(filters_.groups * grid_.size(), [&](int64_t piece, int thread) {
@@ -60,7 +41,7 @@ class DirectTask final : public ConvTask {
       gemm.c = output;
       gemm.first_column = group * filters_.outputs;
       gemm.epilogue = &epilogue;
-      gemm.scratch = scratch + padded_floats_ + thread * kernels_.gemm_scratch;
+      gemm.scratch = scratch + padding_.floats() + thread * kernels_.gemm_scratch;
       kernels_.gemm(gemm, grid_.rows(piece), grid_.columns(piece));
     });
   }
@@ -71,8 +52,7 @@ class DirectTask final : public ConvTask {
   Filters filters_;
   const EpilogueRecipe& epilogue_;
   ConvWindows windows_;
-  int64_t padded_floats_;
-  Partition lines_;
+  FloatPadding padding_;
   GemmGrid grid_;
   Gemm gemm_;
 };

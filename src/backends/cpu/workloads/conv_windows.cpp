@@ -33,4 +33,25 @@ ConvWindows::ConvWindows(const Geometry& geometry, const Filters& filters, int64
   });
 }
 
+FloatPadding::FloatPadding(const Machine& machine, const ConvWindows& windows) : windows_(windows) {
+  if (!windows.is_padded()) return;
+  const auto count = static_cast<int64_t>(byte_size(DType::f32, windows.padded()) / sizeof(float));
+  floats_ = round_up(count, max_lanes);
+  lines_ = share_out(machine, windows.line_count(), 4 * count / machine.kernels.lanes);
+}
+
+const float* FloatPadding::run(const Call& call, float* scratch) const {
+  const auto* input = call.in[0].data<float>();
+  if (!windows_.is_padded()) return input;
+  call.threads.for_each(lines_.size(), [&](int64_t piece, int /*thread*/) {
+    windows_.pad(
+        lines_[piece],
+        [&](int64_t from, int64_t to, int64_t count) {
+          std::copy_n(input + from, count, scratch + to);
+        },
+        [&](int64_t to, int64_t count) { std::fill_n(scratch + to, count, 0.0F); });
+  });
+  return scratch;
+}
+
 }  // namespace whimbrel::cpu

@@ -65,4 +65,19 @@ class ConvWindows {
   std::vector<int64_t> run_offsets_;
 };
 
+/// Pads an input of floats at the start of the scratch memory. The windows outlive it.
+class FloatPadding {
+ public:
+  FloatPadding(const Machine& machine, const ConvWindows& windows);
+
+  int64_t floats() const { return floats_; }
+  /// Gives the input itself if it needs none.
+  const float* run(const Call& call, float* scratch) const;
+
+ private:
+  const ConvWindows& windows_;
+  int64_t floats_ = 0;
+  Partition lines_;
+};
+
 }  // namespace whimbrel::cpu

@@ -97,14 +97,6 @@ class WinogradConv final : public ConvAlgorithm {
 
 }  // namespace
 
-bool winograd_pays(const Kernels& kernels, const Conv& conv, const Filters& filters,
-                   const Extents& picture) {
-  // Wide direct products skip the zeros that most inputs have, and transformed inputs have none.
-  const double f32_share = filters.outputs > 7 * kernels.lanes ? 0.66 : 1;
-  return winograd_share(kernels.lanes, conv, filters.inputs, filters.outputs, picture) <
-         (kernels.product_form == ProductForm::bf16 ? 0.5 : f32_share);
-}
-
 std::unique_ptr<ConvAlgorithm> winograd_conv(const Kernels& kernels, const Filters& filters) {
   return std::make_unique<WinogradConv>(kernels, filters);
 }
