@@ -111,7 +111,11 @@ Part decode_jpeg(File file, const Request& request) {
   reader.guard.call(
       [&] { left = crop_columns(info, box.left / step, ceil_div(box.left + box.width, step)); });
 
-  Tensor pixels(DType::u8, {height, info.output_width, 3});
+  // libjpeg-turbo writes aligned rows past the cache, from which they are about to be read.
+  constexpr size_t misalignment = 8;
+  const Extents shape{height, info.output_width, 3};
+  Tensor pixels(DType::u8, shape, Buffer::allocate(byte_size(DType::u8, shape) + misalignment),
+                misalignment);
   const Target target = target_of(pixels);
   std::vector<uint8_t> inks(has_inks ? 4 * target.width : 0);
   reader.guard.call([&] {

@@ -31,17 +31,19 @@ struct Step {
 class AcCode {
  public:
   explicit AcCode(const JHUFF_TBL& table) : code_(table) {
-    for (size_t window = 0; window < steps_.size(); ++window) {
-      const Step first = steps_[window] = step_at(window, 0);
+    for (size_t window = 0, count = 0; window < steps_.size(); window += count) {
+      const Step first = step_at(window, 0);
       const bool can_lead =
           first.length != 0 && first.advance <= last && std::abs(first.base) < 128;
-      Step both = can_lead ? step_at(window, first.length) : Step();
-      if (both.length == 0) continue;
-      both.advance += first.advance;
-      both.lead_length = first.length;
-      both.lead_advance = first.advance;
-      both.lead = static_cast<int8_t>(first.base);
-      steps_[window] = both;
+      count = first.length == 0 ? 1 : 1 << std::max(window_bits - first.length, 0);
+      for (size_t i = 0; i < count; ++i) {
+        Step both = can_lead ? step_at(i, first.length) : Step();
+        both.advance += first.advance;
+        both.lead_length = first.length;
+        both.lead_advance = first.advance;
+        both.lead = static_cast<int8_t>(first.base);
+        steps_[window + i] = both.length == 0 ? first : both;
+      }
     }
   }
 
