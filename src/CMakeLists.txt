@@ -7,7 +7,8 @@ endforeach()
 
 # What runs once for a model is compiled for size. These parts have code that every run goes through.
 set(every_run core/ backends/cpu/workloads/ "ops/(audio|text|vision)/" "ops/math/(cumulative|reduce)"
-  "ops/indexing/(non_zero|scatter|unique)" "ops/spatial/(detection|non_max|pool_indices|resampling)"
+  "ops/indexing/(non_zero|scatter|unique)" ops/shape/gather
+  "ops/spatial/(detection|non_max|pool_indices|resampling)"
   "runtime/(bound_plan|context|control_flow|executor|frame|interface|plan_cache)"
   "tools/(covariance|rounding|statistics|weights)")
 list(JOIN every_run | every_run)

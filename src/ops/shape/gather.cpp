@@ -18,12 +18,19 @@ template <class Body>
 void copy_blocks(InTensors in, size_t first_axis, Tensor& out, const Body& body) {
   const std::byte* from = in[0].bytes().data();
   std::byte* to = out.bytes().data();
-  with_block_size(in[0].shape().product(first_axis) * size_of(out.dtype()), [&](auto bytes) {
-    visit_integer(in[1].dtype(), [&](auto index) {
+  const size_t block_bytes = in[0].shape().product(first_axis) * size_of(out.dtype());
+  visit_integer(in[1].dtype(), [&]<class Index>(Index index) {
+    const auto copy_all = [&](auto bytes) {
       body(index, [=](int64_t number, int64_t place) {
         std::memcpy(to + number * bytes, from + place * bytes, bytes);
       });
-    });
+    };
+    // Other indices are too rare to be worth the code.
+    if constexpr (std::is_same_v<Index, int32_t> || std::is_same_v<Index, int64_t>) {
+      with_block_size(block_bytes, copy_all);
+    } else {
+      copy_all(block_bytes);
+    }
   });
 }
 

@@ -9,15 +9,18 @@
 namespace whimbrel {
 namespace {
 
-std::vector<Candidate> candidates_of(std::span<const float> scores, std::optional<float> bar) {
-  const auto passes = [bar](float score) { return bar ? score > *bar : !std::isnan(score); };
+// `room` has a place for each score.
+template <class Passes>
+std::span<const Candidate> candidates_of(const float* scores, std::span<Candidate> room,
+                                         Passes passes) {
+  size_t kept = 0;
   // Each is written, and kept if it passes. A branch on that would be guessed wrong.
-  std::vector<Candidate> candidates(std::ranges::count_if(scores, passes));
-  for (int64_t box = 0, kept = 0; kept < std::ssize(candidates); ++box) {
-    candidates[kept] = {scores[box], box};
-    kept += passes(scores[box]) ? 1 : 0;
+  for (int64_t box = 0; box < std::ssize(room); ++box) {
+    const float score = scores[box];
+    room[kept] = {score, box};
+    kept += passes(score) ? 1 : 0;
   }
-  return candidates;
+  return room.first(kept);
 }
 
 void check_shapes(const Shape& boxes, const Shape& scores) {
@@ -54,14 +57,20 @@ std::vector<Datum> NonMaxSuppression::compute(std::span<const Datum> in) const {
   const int64_t classes = scores.shape()[1];
   const int64_t count = scores.shape()[2];
   std::vector<int64_t> rows;
+  rows.reserve(3 * std::min<int64_t>(scores.size(), 256));
+  std::vector<Candidate> room(std::min(count, scores.size()));
   for (int64_t list = 0; count > 0 && list < scores.shape().product(0, 2); ++list) {
-    const auto box_at = [&](int64_t index) {
-      return Box(boxes.data<float>() + (list / classes * count + index) * 4, centred);
-    };
-    const std::span own = scores.values<float>().subspan(list * count, count);
+    const int64_t picture = list / classes;
+    const int64_t label = list % classes;
+    const float* corners = boxes.data<float>() + picture * count * 4;
+    const auto box_at = [&](int64_t index) { return Box(corners + index * 4, centred); };
+    const float* own = scores.data<float>() + list * count;
+    const std::span candidates =
+        bar ? candidates_of(own, room, [low = *bar](float score) { return score > low; })
+            : candidates_of(own, room, [](float score) { return !std::isnan(score); });
     for (const auto& [score, index] :
-         suppress(candidates_of(own, bar), most, allowed, box_at, static_cast<float>(eta))) {
-      rows.insert(rows.end(), {list / classes, list % classes, index});
+         suppress(candidates, most, allowed, box_at, static_cast<float>(eta))) {
+      for (const int64_t number : {picture, label, index}) rows.push_back(number);
     }
   }
   return {Tensor::of({std::ssize(rows) / 3, 3}, rows)};

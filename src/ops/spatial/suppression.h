@@ -7,7 +7,9 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <memory_resource>
 #include <numeric>
+#include <span>
 #include <vector>
 
 namespace whimbrel {
@@ -42,6 +44,8 @@ struct Candidate {
 /// The boxes that have been taken, laid out so that a box meets several of them at once.
 class TakenBoxes {
  public:
+  explicit TakenBoxes(std::pmr::memory_resource* memory) : groups_(memory) {}
+
   void add(const Box& box) {
     if (count_ % side == 0) groups_.emplace_back();
     Group& group = groups_.back();
@@ -87,7 +91,7 @@ class TakenBoxes {
     Numbers area{};
   };
 
-  std::vector<Group> groups_;
+  std::pmr::vector<Group> groups_;
   size_t count_ = 0;
 };
 
@@ -95,8 +99,8 @@ class TakenBoxes {
 /// ranges that are reached get sorted.
 class BestFirst {
  public:
-  explicit BestFirst(const std::vector<Candidate>& candidates)
-      : sorted_(candidates.size()), ends_(candidates.size() / 4 + 1) {
+  BestFirst(std::span<const Candidate> candidates, std::pmr::memory_resource* memory)
+      : sorted_(candidates.size(), memory), ends_(candidates.size() / 4 + 1, memory) {
     float low = std::numeric_limits<float>::infinity();
     float high = -low;
     for (const Candidate& candidate : candidates) {
@@ -125,8 +129,8 @@ class BestFirst {
   }
 
  private:
-  std::vector<Candidate> sorted_;
-  std::vector<int64_t> ends_;  // of each range
+  std::pmr::vector<Candidate> sorted_;
+  std::pmr::vector<int64_t> ends_;  // of each range
   size_t ranges_sorted_ = 0;
   int64_t ready_ = 0;
   int64_t next_ = 0;
@@ -135,12 +139,14 @@ class BestFirst {
 /// Takes up to `most` candidates from the best down, but for those that overlap one already taken
 /// by more than `allowed`. No score may be NaN. `eta` is that of NonMaxSuppression.
 template <class BoxAt>
-std::vector<Candidate> suppress(const std::vector<Candidate>& candidates, int64_t most,
-                                float allowed, BoxAt box_at, float eta = 1) {
+std::vector<Candidate> suppress(std::span<const Candidate> candidates, int64_t most, float allowed,
+                                BoxAt box_at, float eta = 1) {
   std::vector<Candidate> taken;
   taken.reserve(std::clamp<int64_t>(most, 0, std::ssize(candidates)));
-  TakenBoxes boxes;
-  for (BestFirst queue(candidates); !queue.empty() && std::ssize(taken) < most;) {
+  std::array<std::byte, 2048> usual_room;  // most classes have few candidates
+  std::pmr::monotonic_buffer_resource memory(usual_room.data(), usual_room.size());
+  TakenBoxes boxes(&memory);
+  for (BestFirst queue(candidates, &memory); !queue.empty() && std::ssize(taken) < most;) {
     const Candidate best = queue.take();
     const Box box = box_at(best.box);
     if (boxes.hide(box, allowed)) continue;
