@@ -1,6 +1,7 @@
 #include "arrays.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <optional>
 #include <string>
@@ -135,6 +136,31 @@ nb::object string_array(const Tensor& tensor) {
   return nb::module_::import_("numpy").attr("array")(items, "O").attr("reshape")(shape);
 }
 
+// The base of an array, which keeps its buffer. A capsule would take a second allocation.
+struct Owner : PyObject {
+  static PyObject* of(const std::shared_ptr<Buffer>& buffer) {
+    static std::array slots{PyType_Slot{Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
+                            PyType_Slot{}};
+    static PyType_Spec spec{"whimbrel._core.Owner", sizeof(Owner), 0,
+                            Py_TPFLAGS_DISALLOW_INSTANTIATION, slots.data()};
+    static PyObject* type = nullptr;  // under the GIL, and for good
+    if (type == nullptr) type = PyType_FromSpec(&spec);
+    Owner* self =
+        type != nullptr ? PyObject_New(Owner, reinterpret_cast<PyTypeObject*>(type)) : nullptr;
+    if (self == nullptr) throw nb::python_error();
+    std::construct_at(&self->buffer, buffer);
+    return self;
+  }
+
+  static void destroy(Owner* self) {
+    std::destroy_at(&self->buffer);
+    Py_DECREF(Py_TYPE(self));
+    PyObject_Free(self);
+  }
+
+  std::shared_ptr<Buffer> buffer;
+};
+
 nb::object to_array(const Tensor& tensor) {
   if (tensor.dtype() == DType::string) return string_array(tensor);
   if (tensor.buffer()->host() == nullptr) return nb::cast(Tensor(tensor));
@@ -144,10 +170,7 @@ nb::object to_array(const Tensor& tensor) {
       static_cast<int>(tensor.rank()), tensor.shape().begin(), numpy_number(tensor.dtype()),
       tensor.buffer()->host() + tensor.offset()));
   if (!array.is_valid()) throw nb::python_error();
-  using Kept = std::shared_ptr<Buffer>;
-  nb::capsule owner(new Kept(tensor.buffer()),
-                    [](void* self) noexcept { delete static_cast<Kept*>(self); });
-  PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), owner.release().ptr());
+  PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), Owner::of(tensor.buffer()));
   return tensor.dtype() == DType::bf16 ? array.attr("view")(numpy_dtype(DType::bf16)) : array;
 }
 
