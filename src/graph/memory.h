@@ -17,6 +17,7 @@ class GraphMemory final : public std::pmr::memory_resource {
   void* do_allocate(size_t bytes, size_t alignment) override;
   void do_deallocate(void* /*block*/, size_t /*bytes*/, size_t /*alignment*/) override {}
   bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+  void add_chunk(size_t least_bytes);
 
   std::vector<std::shared_ptr<Buffer>> chunks_;
   void* next_ = nullptr;

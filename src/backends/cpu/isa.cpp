@@ -40,12 +40,15 @@ std::vector<Isa> instruction_sets() {
   const bool v4 = v3 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                   __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
                   __builtin_cpu_supports("avx512vl");
-  std::array<unsigned, 4> leaf{};
-  __get_cpuid_count(7, 1, leaf.data(), &leaf[1], &leaf[2], &leaf[3]);
+  // Asked once, since in a virtual machine the instruction takes microseconds.
+  static const bool has_avx_vnni = [] {
+    std::array<unsigned, 4> leaf{};
+    __get_cpuid_count(7, 1, leaf.data(), &leaf[1], &leaf[2], &leaf[3]);
+    return (leaf[0] & bit_AVXVNNI) != 0;
+  }();
   return {{"sse4", &sse4::kernels, &sse4::integer_kernels, v2},
           {"avx2", &avx2::kernels, &avx2::integer_kernels, v3},
-          {"avx2_vnni", &avx2::kernels, &avx2_vnni::integer_kernels,
-           v3 && (leaf[0] & bit_AVXVNNI) != 0},
+          {"avx2_vnni", &avx2::kernels, &avx2_vnni::integer_kernels, v3 && has_avx_vnni},
           {"avx512", &avx512::kernels, &avx512::integer_kernels, v4},
           {"avx512_vnni", &avx512::kernels, &avx512_vnni::integer_kernels,
            v4 && __builtin_cpu_supports("avx512vnni"),

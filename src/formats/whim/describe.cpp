@@ -26,7 +26,7 @@ using List = Offset<flatbuffers::Vector<T>>;
 
 class Describer {
  public:
-  explicit Describer(const Graph& graph) : builder_(1024 + 512 * graph.nodes().size()) {
+  explicit Describer(const Graph& graph) : builder_(1024 * (1 + graph.nodes().size())) {
     builder_.Finish(table(graph));
     const Bytes bytes = std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize()));
     result.graph.assign(bytes.begin(), bytes.end());

@@ -86,7 +86,7 @@ class IntegerDepthwiseWorkload final : public Workload {
     job_.flip = ByteForm::of_data(machine.integers, operation.in[0].dtype).flip();
     job_.zero_point = static_cast<uint8_t>(offsets.data_zero ^ job_.flip);
     job_.narrowing = recipe.narrowing().value_or(Narrowing{});
-    pack(machine, centred(operation.in.descriptor(1).constant, offsets), offsets,
+    pack(machine, operation.in.descriptor(1).constant, offsets,
          recipe.constant_scales(operation.in));
     if (recipe.keeps_sums()) job_.scales = nullptr;
   }
@@ -106,27 +106,32 @@ class IntegerDepthwiseWorkload final : public Workload {
     std::vector<int32_t> numbers(weights.size());
     const int64_t taps = shape_.product(1);
     const uint8_t* bytes = bytes_of(weights);
+    const uint8_t flip = offsets.weights_form.flip();
     for (int64_t channel = 0; channel < shape_[0]; ++channel) {
       const int32_t zero = offsets.weights_zero_at(channel);
       for (int64_t i = channel * taps; i < (channel + 1) * taps; ++i)
-        numbers[i] = static_cast<int8_t>(bytes[i] ^ offsets.weights_form.flip()) - zero;
+        numbers[i] = static_cast<int8_t>(bytes[i] ^ flip) - zero;
     }
     return numbers;
   }
 
   // A weight less its zero point may not fit a byte. It is then the sum of several terms, each of
   // which is a tap of its own.
-  void pack(Machine& machine, const std::vector<int32_t>& weights, const Offsets& offsets,
-            const Tensor& scales) {
+  int64_t terms_for(const Tensor& stored, const Offsets& offsets) const {
+    if (offsets.weights_zero.size() <= 1 && offsets.weights_zero_at(0) == 0) return 1;
+    const auto [lowest, highest] = std::ranges::minmax(centred(stored, offsets));
+    return std::max({ceil_div(highest, 127), ceil_div(-lowest, 128), int64_t{1}});
+  }
+
+  void pack(Machine& machine, const Tensor& stored, const Offsets& offsets, const Tensor& scales) {
     const int64_t per_word = machine.integers.numbers_per_word;
-    const auto [lowest, highest] = std::ranges::minmax(weights);
-    const int64_t terms =
-        per_word == 2 ? 1 : std::max({ceil_div(highest, 127), ceil_div(-lowest, 128), int64_t{1}});
+    const int64_t terms = per_word == 2 ? 1 : terms_for(stored, offsets);
     const int64_t width = shape_.back();
     const int64_t pitch = job_.channel_pitch;
     job_.taps = terms * job_.planes * width;
     const int64_t count = (2 + job_.taps * job_.lines_at_once) * pitch;
     const auto fill = [&](int32_t* bias) {
+      const std::vector<int32_t> weights = centred(stored, offsets);
       int32_t* packed = bias + 2 * pitch;
       std::fill_n(bias, count, 0);
 
