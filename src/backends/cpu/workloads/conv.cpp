@@ -80,7 +80,10 @@ class ConvWorkload final : public Workload {
                             std::span(shape_.begin() + 2, shape_.end()));
     auto task = std::make_unique<PlannedConv>(
         *chosen.algorithm, ConvPlan{machine_, filters_, geometry, epilogue_}, chosen.packed);
-    if (has_constant_weights_ && uses_winograd_ == false) task->band_threads = machine_.threads;
+    // A band's few lines would fill square tiles badly, and must not change the algorithm.
+    const bool takes_bands =
+        has_square_tiles() ? uses_winograd_ == false : uses_winograd_.has_value();
+    if (has_constant_weights_ && takes_bands) task->band_threads = machine_.threads;
     return task;
   }
 
