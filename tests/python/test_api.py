@@ -114,7 +114,7 @@ def test_a_python_number_takes_the_inputs_type_but_keeps_its_kind():
     assert wb.load(unary("Neg", "f4")).run({"x": 0.5})["y"] == -0.5
     with pytest.raises(wb.Error, match="f64"):
         model.run({"x": 0.5})
-    with pytest.raises(OverflowError):
+    with pytest.raises(wb.Error, match="i32 cannot hold 1099511627776"):
         model.run({"x": 2**40})
 
 
