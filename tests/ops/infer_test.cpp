@@ -7,7 +7,10 @@
 #include "whimbrel/graph.h"
 #include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/control.h"
+#include "whimbrel/ops/detection_post_process.h"
+#include "whimbrel/ops/fixed_point.h"
 #include "whimbrel/ops/nn.h"
+#include "whimbrel/ops/quantized_softmax.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel {
@@ -94,6 +97,12 @@ TEST_F(Infer, KeepsWhatCanBeProven) {
        {floats({n, 4, m, 8}), floats({n, 1, 7, 8}), floats({n, 1, 7, 5})},
        "f32[n,4,m,5]"},
       {WithEpilogue{MatMul{}, 2, x < 0}, {unranked, floats({2, 2})}, "bool[...]"},
+      {FixedPointScale{{1, 2}}, {{{DType::i32, Shape::unranked()}}}, "i16[...]"},
+      {RowDots{}, {{{DType::i16, Shape::unranked()}}, {{DType::i16, {2, 3}}}}, "i32[?,?]"},
+      {QuantizedSoftmax{}, {{{DType::u8, Shape::unranked()}}, floats({256})}, "i8[...]"},
+      {DetectionPostProcess{},
+       {unranked, unranked, floats({5, 4})},
+       "f32[?,10,4] f32[?,10] f32[?,10] f32[?]"},
       {If{branch(Relu{}, {n, 2}), branch(Reduce{.axes = {1}}, {n, 2})},
        {condition, floats({n, 2})},
        "f32[n,?]"},

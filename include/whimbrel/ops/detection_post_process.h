@@ -34,7 +34,7 @@ struct DetectionPostProcess {
                     detections_per_class, score_threshold, overlap_threshold, scales, score_scale,
                     score_zero_point)
 
-  static constexpr Traits traits{.min_inputs = 3};
+  static constexpr Traits traits{.min_inputs = 3, .any_rank = true};
   static size_t output_count() { return 4; }
   std::vector<Type> infer(const Inputs& in) const;
   std::vector<Datum> compute(std::span<const Datum> in) const;

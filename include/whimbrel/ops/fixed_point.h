@@ -28,7 +28,7 @@ struct FixedPointScale {
   int64_t left_shift = 0;
   WHIMBREL_OPERATOR(FixedPointScale, scales, scaling, to, zero_point, min, max, left_shift)
 
-  static constexpr Traits traits{};
+  static constexpr Traits traits{.any_rank = true};
   Type infer(const Inputs& in) const;
   void evaluate(InTensors in, OutTensors out) const;
   Value decompose(Builder& builder, std::span<const Value> in) const;
@@ -39,7 +39,7 @@ struct FixedPointScale {
 struct RowDots {
   WHIMBREL_OPERATOR(RowDots)
 
-  static constexpr Traits traits{.min_inputs = 2};
+  static constexpr Traits traits{.min_inputs = 2, .any_rank = true};
   static Type infer(const Inputs& in);
   static void evaluate(InTensors in, OutTensors out);
   static Value decompose(Builder& builder, std::span<const Value> in);

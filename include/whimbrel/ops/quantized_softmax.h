@@ -17,7 +17,7 @@ struct QuantizedSoftmax {
   WHIMBREL_OPERATOR(QuantizedSoftmax, to, scale, zero_point)
 
   static constexpr int64_t longest = 4096;
-  static constexpr Traits traits{.min_inputs = 2};
+  static constexpr Traits traits{.min_inputs = 2, .any_rank = true};
   Type infer(const Inputs& in) const;
   void evaluate(InTensors in, OutTensors out) const;
   Value decompose(Builder& builder, std::span<const Value> in) const;

@@ -99,9 +99,9 @@ Type FixedPointScale::infer(const Inputs& in) const {
   require(min <= max, "the minimum {} is above the maximum {}", min, max);
   require(left_shift >= 0 && left_shift <= 15, "expected a shift from 0 to 15, but found {}",
           left_shift);
-  require(
-      scales.size() == 1 || (in[0].rank() > 0 && may_equal(in[0].shape.back(), std::ssize(scales))),
-      "{} scales do not fit the last axis of {}", scales.size(), in[0]);
+  require(scales.size() == 1 || !in[0].shape.is_ranked() ||
+              (in[0].rank() > 0 && may_equal(in[0].shape.back(), std::ssize(scales))),
+          "{} scales do not fit the last axis of {}", scales.size(), in[0]);
   for (const double scale : scales) validate_fixed_point_scale(scale);
   return {to, in[0].shape};
 }

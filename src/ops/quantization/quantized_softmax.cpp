@@ -43,9 +43,11 @@ void normalize(const QuantizedSoftmax& op, InTensors in, Tensor& out) {
 
 Type QuantizedSoftmax::infer(const Inputs& in) const {
   validate_dtype(in[0], {DType::i8, DType::u8}, "data");
-  require_min_rank(in[0], 1, "data");
-  require(!is_negative(longest - in[0].shape.back()), "expected rows of at most {}, but found {}",
-          longest, in[0]);
+  if (in[0].shape.is_ranked()) {
+    require_min_rank(in[0], 1, "data");
+    require(!is_negative(longest - in[0].shape.back()), "expected rows of at most {}, but found {}",
+            longest, in[0]);
+  }
   validate_dtype(in[1], {DType::f32}, "a table");
   validate_element_count(in[1], 256, "a table");
   require(is_byte(to), "expected a result of i8 or u8, but found {}", to);

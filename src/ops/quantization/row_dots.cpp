@@ -9,7 +9,7 @@ namespace whimbrel {
 Type RowDots::infer(const Inputs& in) {
   for (const size_t i : {0, 1}) validate_dtype(in[i], {DType::i16}, i == 0 ? "data" : "weights");
   validate_rank(in[0], 3, "data");
-  const Shape& shape = in[0].shape;
+  const Shape shape = in[0].shape.is_ranked() ? in[0].shape : std::vector(3, Dim::unknown());
   require(may_equal(in[1].shape, {shape[1], shape[2]}), "the weights {} do not fit the data {}",
           in[1], in[0]);
   return {DType::i32, {shape[0], shape[1]}};

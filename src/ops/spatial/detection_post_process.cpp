@@ -134,9 +134,10 @@ std::vector<Type> output_types(const DetectionPostProcess& op, const Type& offse
   validate_dtype(scores, {DType::f32, DType::u8, DType::i8, DType::i16}, "scores");
   validate_dtype(anchors, {DType::f32}, "anchors");
   validate_rank(offsets, 3, "offsets");
-  const Dim& batch = offsets.shape[0];
-  const Dim& boxes = offsets.shape[1];
-  require(may_equal(min(offsets.shape[2], 4), 4) && may_equal(anchors.shape, {boxes, 4}),
+  const Shape shape = offsets.shape.is_ranked() ? offsets.shape : std::vector(3, Dim::unknown());
+  const Dim& batch = shape[0];
+  const Dim& boxes = shape[1];
+  require(may_equal(min(shape[2], 4), 4) && may_equal(anchors.shape, {boxes, 4}),
           "the offsets {} do not fit the anchors {}", offsets, anchors);
   require(may_equal(scores.shape, {batch, boxes, op.classes}) ||
               may_equal(scores.shape, {batch, boxes, op.classes + 1}),
