@@ -24,6 +24,7 @@ bool mentions(std::string name, std::initializer_list<std::string_view> words) {
 Purpose task_of(const std::string& name, const Tensor& example) {
   if (example.dtype() != DType::f32) return Purpose::decisions;
   const std::span<const float> numbers = example.values<float>();
+  if (numbers.empty()) return Purpose::values;
   const Extents& shape = example.shape();
   const bool are_probabilities = std::ranges::all_of(numbers, is_probability);
   if (shape.empty() || numbers.size() == 1 || (shape.back() == 1 && shape.size() == 2))
@@ -148,6 +149,9 @@ Judge::Judge(const Graph& graph, const std::vector<Port>& ports, const Answer& e
     if (std::ranges::count(taken, i) > 0) continue;
     const bool is_told = questions_.empty() && criteria.task && example[i].dtype() == DType::f32;
     const Purpose task = is_told ? *criteria.task : task_of(ports[i].name, example[i]);
+    require(task != Purpose::classes || example[i].size() != 1,
+            "{}: \"{}\" is one number, which is always its own best class: compare it as decisions",
+            graph.source(), ports[i].name);
     questions_.push_back({ports[i].name, task, Form::tensor, {i}});
   }
 }

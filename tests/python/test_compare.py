@@ -61,6 +61,21 @@ def test_decisions(threshold):
     assert result["task"] == "decisions" and result["agreement"] == pytest.approx(np.mean(a == b))
 
 
+def test_a_single_score_is_refused_as_classes_since_it_would_always_agree():
+    with pytest.raises(wb.Error, match="one number"):
+        wb.compare(linear(WEIGHTS[:, :1]), linear(-WEIGHTS[:, :1]), SAMPLES, task="classes")
+
+
+def test_an_output_that_is_empty_for_the_first_sample_is_judged_by_its_values():
+    def rows(weights):
+        net = Net()
+        y = net.MatMul(net.input("x", ["rows", 16]), weights)
+        return net.model(y).SerializeToString()
+
+    result = wb.compare(rows(WEIGHTS), rows(NOISY), [SAMPLES[:0], SAMPLES[:3]])
+    assert only(result)["task"] == "values" and not result
+
+
 def test_an_output_of_unknown_purpose_is_judged_by_its_worst_element():
     def scaled(factors):
         net = Net()
