@@ -44,8 +44,17 @@ std::vector<double> bias_of(Node layer, int64_t filters) {
   return list;
 }
 
-Grid choose_grid(Node first, const Statistics& data, std::span<const Weights> readers) {
-  if (first.op().is<MatMul>()) return choose_dynamic_grid(data, readers);
+// Rows can have ranges of their own only if each sum reads one row alone.
+bool has_form(Node layer, Form form) {
+  const auto* conv = layer.op().as<Conv>();
+  if (conv == nullptr) return form == Form::by_row;
+  return form == Form::fixed ||
+         (conv->groups == 1 && layer.input(1).constant().shape().product(2) == 1 &&
+          std::ranges::count(conv->pads, 0) == std::ssize(conv->pads));
+}
+
+Grid choose_grid(Form form, Node first, const Statistics& data, std::span<const Weights> readers) {
+  if (form == Form::by_row) return choose_dynamic_grid(data, readers);
   const std::optional<Grid> exact = readers.size() == 1 ? exact_grid(data) : std::nullopt;
   // Padding that comes before the rounding has to be known.
   if (exact && (exact->can_pad() || first.op().as<Conv>()->padding == Padding::as_given))
@@ -55,28 +64,37 @@ Grid choose_grid(Node first, const Statistics& data, std::span<const Weights> re
                            clip != nullptr && clip->high > 0 ? clip->high : INFINITY);
 }
 
-void calibrate_readers(std::span<const Layer> readers, const Statistics& data,
-                       std::vector<CalibratedLayer>& list) {
-  const auto is_finite = [](double number) { return std::isfinite(number); };
+void add_form(Form form, std::vector<Layer> readers, const Statistics& data,
+              std::vector<CalibratedLayer>& list) {
+  std::erase_if(readers, [&](const Layer& layer) { return !has_form(layer.node, form); });
+  if (readers.empty()) return;
   std::vector<Weights> weights;
-  bool are_finite = data.is_finite();
-  for (const Layer& layer : readers) {
-    are_finite = weights.emplace_back(layer.node).is_finite() && are_finite &&
-                 std::ranges::all_of(bias_of(layer.node, weights.back().filters()), is_finite);
+  for (const Layer& layer : readers) weights.emplace_back(layer.node);
+  const auto grid = std::make_shared<const Grid>(choose_grid(form, readers[0].node, data, weights));
+  for (size_t i = 0; i < readers.size(); ++i) {
+    const std::vector<double> bias = bias_of(readers[i].node, weights[i].filters());
+    CalibratedLayer& layer = list[readers[i].index];
+    IntegerForm& integers = form == Form::fixed ? layer.fixed : layer.by_row;
+    integers = {grid, round_to_bytes(weights[i], bias, data, *grid)};
+    if (!layer.bf16.numbers) layer.bf16 = round_to_bf16(weights[i], bias, data, *grid);
   }
+}
+
+void calibrate_readers(const std::vector<Layer>& readers, const Statistics& data,
+                       std::vector<CalibratedLayer>& list) {
+  const auto is_finite = [](const Layer& layer) {
+    const Weights weights(layer.node);
+    return weights.is_finite() &&
+           std::ranges::all_of(bias_of(layer.node, weights.filters()),
+                               [](double number) { return std::isfinite(number); });
+  };
+  const bool are_finite = data.is_finite() && std::ranges::all_of(readers, is_finite);
   if (data.is_empty() || !are_finite) {
     for (const Layer& layer : readers)
       list[layer.index].obstacle = are_finite ? "no sample ran it" : "its numbers are not finite";
     return;
   }
-  const auto grid = std::make_shared<const Grid>(choose_grid(readers[0].node, data, weights));
-  for (size_t i = 0; i < readers.size(); ++i) {
-    const std::vector<double> bias = bias_of(readers[i].node, weights[i].filters());
-    CalibratedLayer& layer = list[readers[i].index];
-    layer.grid = grid;
-    layer.int8 = round_to_bytes(weights[i], bias, data, *grid);
-    layer.bf16 = round_to_bf16(weights[i], bias, data, *grid);
-  }
+  for (const Form form : {Form::fixed, Form::by_row}) add_form(form, readers, data, list);
 }
 
 }  // namespace
@@ -84,16 +102,16 @@ void calibrate_readers(std::span<const Layer> readers, const Statistics& data,
 std::vector<CalibratedLayer> widened(std::vector<CalibratedLayer> layers, double factor) {
   std::map<std::shared_ptr<const Grid>, std::shared_ptr<Grid>> grids;
   for (CalibratedLayer& layer : layers) {
-    if (!layer.grid) continue;
-    const double own = std::min(factor, layer.grid->most_widening);
-    std::shared_ptr<Grid>& grid = grids[layer.grid];
+    if (!layer.fixed.grid) continue;
+    const double own = std::min(factor, layer.fixed.grid->most_widening);
+    std::shared_ptr<Grid>& grid = grids[layer.fixed.grid];
     if (!grid) {
-      grid = std::make_shared<Grid>(*layer.grid);
+      grid = std::make_shared<Grid>(*layer.fixed.grid);
       for (float& step : grid->steps) step = static_cast<float>(step * own);
       grid->most_widening /= own;
     }
-    layer.grid = grid;
-    for (double& scale : layer.int8.scales) scale *= own;
+    layer.fixed.grid = grid;
+    for (double& scale : layer.fixed.weights.scales) scale *= own;
   }
   return layers;
 }
@@ -117,11 +135,11 @@ Calibration::Calibration(const Graph& graph) : graph_(graph) {
       if (!obstacle_of(node).empty()) continue;
       const Value input = node.input(0);
       const size_t axis = channel_axis_of(node, input);
-      const bool is_dynamic = node.op().is<MatMul>();
-      auto& [first, watched] = first_readers[{input.id(), axis, is_dynamic}];
+      const bool may_be_clipped = has_form(node, Form::fixed);
+      auto& [first, watched] = first_readers[{input.id(), axis, may_be_clipped}];
       if (!watched) {
         first = index;
-        data_[first] = std::make_shared<Statistics>(channels_of(node), !is_dynamic);
+        data_[first] = std::make_shared<Statistics>(channels_of(node), may_be_clipped);
         Builder builder(copy);
         watched =
             watch(builder, input, axis, index,

@@ -11,13 +11,29 @@
 
 namespace whimbrel::tools {
 
+/// The ways to run a layer, from the most precise to the least.
+enum class Form : uint8_t {
+  f32,
+  bf16,
+  by_row,  ///< int8, with a range for each row of channels as it comes.
+  fixed,   ///< int8, with calibrated ranges, so the layer before can give the bytes itself.
+};
+
+inline bool is_int8(Form form) { return form >= Form::by_row; }
+
+struct IntegerForm {
+  std::shared_ptr<const Grid> grid{};  ///< Shared by the layers that read the same data.
+  RoundedWeights weights{};
+};
+
+/// A convolution has the fixed form. Products and 1x1 convolutions have the one by row.
 struct CalibratedLayer {
   std::string name;
   std::string op;
-  std::string obstacle{};              ///< Why it has none of the following, and stays f32.
-  std::shared_ptr<const Grid> grid{};  ///< Shared by the layers that read the same data.
-  RoundedWeights int8{};
+  std::string obstacle{};  ///< Why it has none of the following, and stays f32.
   RoundedWeights bf16{};
+  IntegerForm by_row{};
+  IntegerForm fixed{};
 };
 
 /// The same layers with fixed ranges this many times as wide, as far as their data can reach.

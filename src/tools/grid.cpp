@@ -85,6 +85,23 @@ void for_each_evenness(const Visit& visit) {
   }
 }
 
+// Of rows of (number - offset) / spread, with 0 in each range.
+double mean_squared_range(std::span<const float> rows, std::span<const float> offsets,
+                          const Numbers& spreads) {
+  double sum = 0;
+  for (size_t first = 0; first < rows.size(); first += spreads.size()) {
+    double low = 0;
+    double high = 0;
+    for (size_t c = 0; c < spreads.size(); ++c) {
+      const double number = (rows[first + c] - offsets[c]) / spreads[c];
+      low = std::min(low, number);
+      high = std::max(high, number);
+    }
+    sum += std::pow(high - low, 2);
+  }
+  return sum * spreads.size() / rows.size();
+}
+
 }  // namespace
 
 bool Grid::can_pad() const {
@@ -155,38 +172,34 @@ std::optional<Grid> exact_grid(const Statistics& data) {
 Grid choose_dynamic_grid(const Statistics& data, std::span<const Weights> readers) {
   const Readers model(data, readers);
   const size_t channels = data.channels();
-  const std::span<const float> rows = data.kept_rows();
-  Grid grid;
+  std::vector<float> centres(channels);
   Numbers own(channels);
   for (size_t c = 0; c < channels; ++c) {
     // Numbers that are mostly near zero are best left there: off a step, they all round one way.
-    const bool is_off_centre = std::pow(data.mean(c), 2) > data.variance(c);
-    grid.offsets.push_back(is_off_centre ? static_cast<float>(data.mean(c)) : 0);
+    if (std::pow(data.mean(c), 2) > data.variance(c)) centres[c] = static_cast<float>(data.mean(c));
     own[c] = std::sqrt(std::sqrt(data.variance(c)) * (data.high(c) - data.low(c)));
   }
   const double mean = std::accumulate(own.begin(), own.end(), 0.0) / channels;
   for (double& spread : own) spread = std::max(spread, mean > 1e-12 ? mean / 4 : 1);
 
+  Grid grid;
   double least = INFINITY;
   for_each_evenness([&](double evenness, bool by_weights) {
     const Numbers spreads = model.evened(own, evenness, by_weights);
-    double squared_ranges = 0;
-    for (size_t first = 0; first < rows.size(); first += channels) {
-      double low = 0;
-      double high = 0;
+    const double weight_noise = model.weight_noise(spreads);
+    // After a ReLU, one centred channel can cost the others half of their levels.
+    for (const std::vector<float>& offsets : {centres, std::vector<float>(channels)}) {
+      const double squared_step =
+          mean_squared_range(data.kept_rows(), offsets, spreads) / (levels * levels);
+      double noise = weight_noise;
       for (size_t c = 0; c < channels; ++c) {
-        const double number = (rows[first + c] - grid.offsets[c]) / spreads[c];
-        low = std::min(low, number);
-        high = std::max(high, number);
+        noise += model.gains()[c] * squared_step * spreads[c] * spreads[c] / 12 *
+                 (offsets[c] == 0 ? data.share_not_zero(c) : 1);
       }
-      squared_ranges += std::pow(high - low, 2) * channels / rows.size();
+      if (noise >= least) continue;
+      least = noise;
+      grid = {.steps = {spreads.begin(), spreads.end()}, .offsets = offsets};
     }
-    double noise = model.weight_noise(spreads);
-    for (size_t c = 0; c < channels; ++c)
-      noise += model.gains()[c] * squared_ranges * std::pow(spreads[c] / levels, 2) / 12;
-    if (noise >= least) return;
-    least = noise;
-    grid.steps.assign(spreads.begin(), spreads.end());
   });
   return grid;
 }

@@ -1,13 +1,14 @@
 #include "tools/ladder.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace whimbrel::tools {
 
-std::vector<Precision> Costs::worthwhile() const {
+std::vector<Form> Costs::worthwhile() const {
   constexpr double clearly = 0.95;
-  std::vector list{Precision::f32};
-  for (const Precision lower : {Precision::bf16, Precision::int8}) {
+  std::vector list{Form::f32};
+  for (const Form lower : {Form::bf16, Form::by_row, Form::fixed}) {
     if ((*this)[lower].seconds < clearly * (*this)[list.back()].seconds) list.push_back(lower);
   }
   return list;
@@ -16,13 +17,13 @@ std::vector<Precision> Costs::worthwhile() const {
 std::vector<Mix> ladder(std::span<const Costs> layers) {
   struct Rung {
     size_t layer;
-    Precision to;
+    Form to;
     double worth;
   };
   std::vector<Rung> rungs;
   Mix mix;
   for (size_t i = 0; i < layers.size(); ++i) {
-    const std::vector<Precision> forms = layers[i].worthwhile();
+    const std::vector<Form> forms = layers[i].worthwhile();
     mix.push_back(forms.back());
     for (size_t from = forms.size() - 1; from > 0;) {
       const auto worth_of = [&](size_t to) {
@@ -30,8 +31,8 @@ std::vector<Mix> ladder(std::span<const Costs> layers) {
         const Costs::Cost& higher = layers[i][forms[to]];
         return (lower.drift - higher.drift) / (higher.seconds - lower.seconds);
       };
-      // A precision that gives less for its time than the next one is passed over.
-      const size_t to = worth_of(from - 1) > worth_of(0) ? from - 1 : 0;
+      // A form that gives less for its time than a more precise one is passed over.
+      const size_t to = std::ranges::max(std::views::iota(size_t{0}, from), {}, worth_of);
       rungs.push_back({i, forms[to], worth_of(to)});
       from = to;
     }

@@ -11,23 +11,21 @@
 
 namespace whimbrel::tools {
 
-/// What a layer costs in each precision.
+/// What a layer costs in each form.
 class Costs {
  public:
   struct Cost {
-    double seconds = INFINITY;  ///< Infinite for a precision that it cannot have.
-    double drift = 0;           ///< Of the outputs, if it alone has this precision.
+    double seconds = INFINITY;  ///< Infinite for a form that it cannot have.
+    double drift = 0;           ///< Of the outputs, if it alone has this form.
   };
 
-  Cost& operator[](Precision precision) { return costs_.at(static_cast<size_t>(precision)); }
-  const Cost& operator[](Precision precision) const {
-    return costs_.at(static_cast<size_t>(precision));
-  }
-  /// f32, then each lower precision that is clearly faster than the one before it.
-  std::vector<Precision> worthwhile() const;
+  Cost& operator[](Form form) { return costs_.at(static_cast<size_t>(form)); }
+  const Cost& operator[](Form form) const { return costs_.at(static_cast<size_t>(form)); }
+  /// f32, then each less precise form that is clearly faster than the one before it.
+  std::vector<Form> worthwhile() const;
 
  private:
-  std::array<Cost, 3> costs_{};
+  std::array<Cost, 4> costs_{};
 };
 
 /// Mixes from the fastest to all f32. Each raises one layer's precision: the one that takes the

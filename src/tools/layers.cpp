@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 #include <memory>
-#include <numeric>
 
 #include "core/check.h"
+#include "ops/shape/transpose.h"
 #include "ops/transforms/chain_builder.h"
 #include "passes/passes.h"
 #include "passes/rewrites.h"
@@ -64,6 +64,12 @@ class Editor {
   std::map<std::string, size_t> names_;
 };
 
+// On the cpu back end, these Transposes cancel those around the convolutions.
+Value with_axis_moved(Builder& builder, Value value, size_t from, size_t to) {
+  if (from == to) return value;
+  return builder.add(Transpose{moving_axis(value.shape().rank(), from, to)}, {value});
+}
+
 }  // namespace
 
 bool is_layer(Node node) {
@@ -114,16 +120,18 @@ size_t channel_axis_of(Node layer, Value value) {
   return is_first ? 1 : value.shape().rank() - 1;
 }
 
-// On the cpu back end, the Transposes cancel those around the convolutions.
+Value with_channels_last(Builder& builder, Value value, size_t channel_axis) {
+  return with_axis_moved(builder, value, channel_axis, value.shape().rank() - 1);
+}
+
+Value with_channels_at(Builder& builder, Value value, size_t channel_axis) {
+  return with_axis_moved(builder, value, value.shape().rank() - 1, channel_axis);
+}
+
 Value watch(Builder& builder, Value value, size_t channel_axis, size_t serial, Watcher watcher) {
   const Watch op{static_cast<int64_t>(serial), std::move(watcher)};
-  if (channel_axis + 1 == value.shape().rank()) return builder.add(op, {value});
-  std::vector<int64_t> there(value.shape().rank());
-  std::iota(there.begin(), there.end(), 0);
-  std::vector<int64_t> back = there;
-  std::rotate(there.begin() + channel_axis, there.begin() + channel_axis + 1, there.end());
-  std::rotate(back.begin() + channel_axis, back.end() - 1, back.end());
-  return builder.add(Transpose{back}, {builder.add(op, {builder.add(Transpose{there}, {value})})});
+  const Value rows = builder.add(op, {with_channels_last(builder, value, channel_axis)});
+  return with_channels_at(builder, rows, channel_axis);
 }
 
 }  // namespace whimbrel::tools

@@ -36,6 +36,10 @@ Graph without_kept_results(Graph graph, size_t outputs);
 /// The axis of a layer's data, or of its result, that runs over the channels.
 size_t channel_axis_of(Node layer, Value value);
 
+/// With the axis of the channels moved to the end, and back from there.
+Value with_channels_last(Builder& builder, Value value, size_t channel_axis);
+Value with_channels_at(Builder& builder, Value value, size_t channel_axis);
+
 /// Gives the same value, after `watcher` has seen it as f32 rows of channels in each run.
 using Watcher = std::function<void(std::span<const float> rows, int64_t channels)>;
 Value watch(Builder& builder, Value value, size_t channel_axis, size_t serial, Watcher watcher);

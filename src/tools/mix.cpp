@@ -1,6 +1,6 @@
 // An integer layer gives floats, so whatever lies between layers stays as it is. Only where the
-// next layers are all integer too, and nothing but clamps, maxima and joins lie on the way, does it
-// give their bytes directly.
+// next layers all have fixed ranges too, and nothing but clamps, maxima and joins lie on the way,
+// does it give their bytes directly.
 
 #include "tools/mix.h"
 
@@ -12,6 +12,7 @@
 
 #include "core/strides.h"
 #include "ops/quantization/integer_forms.h"
+#include "ops/shape/transpose.h"
 #include "tools/layers.h"
 #include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/math.h"
@@ -19,6 +20,8 @@
 
 namespace whimbrel::tools {
 namespace {
+
+using Strides = std::vector<int64_t>;
 
 // The bytes that are wanted of a value.
 struct Demand {
@@ -34,7 +37,7 @@ class Mixer {
         const Mix& mix)
       : graph_(graph), own_(own), layers_(layers), mix_(mix) {
     for (const Layer& layer : own) {
-      if (mix[layer.index] == Precision::int8) integer_[layer.node.id()] = &layer;
+      if (mix[layer.index] == Form::fixed) fixed_[layer.node.id()] = &layer;
     }
   }
 
@@ -42,28 +45,30 @@ class Mixer {
   void run() {
     std::vector<std::pair<Value, Value>> results;
     for (const Layer& layer : own_) {
-      if (mix_[layer.index] == Precision::int8) mark_way_to(layer);
+      if (fixed_.contains(layer.node.id())) mark_way_to(layer);
     }
     for (const Layer& layer : own_) {
       Builder builder(graph_, layer.name);
       const Node node = layer.node;
-      if (mix_[layer.index] == Precision::f32) {
+      if (mix_[layer.index] == Form::f32) {
         results.emplace_back(node.output(),
                              builder.add(node.op(), {node.inputs().begin(), node.inputs().end()}));
-      } else if (mix_[layer.index] == Precision::bf16) {
+      } else if (mix_[layer.index] == Form::bf16) {
         results.emplace_back(result_with_bias(node), in_bf16(builder, layer));
-      } else if (node.op().is<Conv>()) {
-        results.emplace_back(node.output(), conv_as_floats(builder, layer));
+      } else if (mix_[layer.index] == Form::by_row) {
+        results.emplace_back(result_with_bias(node), product_by_row(builder, layer));
       } else {
-        results.emplace_back(result_with_bias(node), dynamic_product(builder, layer));
+        results.emplace_back(node.output(), conv_as_floats(builder, layer));
       }
     }
     for (const auto& [old, result] : results) graph_.replace(old, result);
   }
 
  private:
-  const Grid& grid_of(const Layer& layer) const { return *layers_[layer.index].grid; }
-  const RoundedWeights& form_of(const Layer& layer) const { return layers_[layer.index].int8; }
+  const Grid& grid_of(const Layer& layer) const { return *layers_[layer.index].fixed.grid; }
+  const RoundedWeights& form_of(const Layer& layer) const {
+    return layers_[layer.index].fixed.weights;
+  }
 
   Value in_bf16(Builder& builder, const Layer& layer) const {
     const RoundedWeights& form = layers_[layer.index].bf16;
@@ -79,9 +84,8 @@ class Mixer {
   void mark_way_to(const Layer& layer) {
     const Value data = layer.node.input(0);
     const auto is_alike = [&](const Use& use) {
-      const auto found = integer_.find(use.node.id());
-      return found != integer_.end() && use.input == 0 &&
-             &grid_of(*found->second) == &grid_of(layer);
+      const auto found = fixed_.find(use.node.id());
+      return found != fixed_.end() && use.input == 0 && &grid_of(*found->second) == &grid_of(layer);
     };
     if (data.is_graph_output() || !std::ranges::all_of(data.uses(), is_alike)) return;
     for (std::vector<Value> pending{data}; !pending.empty();) {
@@ -113,7 +117,7 @@ class Mixer {
     IntegerConv conv = IntegerConv::like(*layer.node.op().as<Conv>());
     const std::vector<int64_t> pads =
         grid.can_pad() ? std::vector<int64_t>() : std::exchange(conv.pads, {});
-    Value& data = converted_[&grid];
+    Value& data = converted_[{&grid, {}}];
     if (!data) {
       const size_t axis = channel_axis_of(layer.node, layer.node.input(0));
       data = bytes_of(builder, padded(builder, layer.node.input(0), pads, axis), grid, axis);
@@ -166,8 +170,8 @@ class Mixer {
   Value direct_bytes(Value value, const Demand& demand) {
     const Node node = value.producer();
     if (!node || !is_only_for_bytes_.contains(value.id())) return {};
-    if (const auto found = integer_.find(node.id()); found != integer_.end()) {
-      const bool fits = node.op().is<Conv>() && channel_axis_of(node, value) == demand.axis;
+    if (const auto found = fixed_.find(node.id()); found != fixed_.end()) {
+      const bool fits = channel_axis_of(node, value) == demand.axis;
       return fits ? conv_as_bytes(*found->second, demand) : Value();
     }
     if (const std::optional<Demand> inner = through_clamp(node, demand))
@@ -212,30 +216,46 @@ class Mixer {
                         by_channel(builder, addends, value, axis)});
   }
 
-  Value dynamic_product(Builder& builder, const Layer& layer) {
-    const RoundedWeights& form = form_of(layer);
-    const Grid& grid = grid_of(layer);
-    Value& data = converted_[&grid];
+  // The pixels that a 1x1 convolution reads.
+  static Value strided(Builder& builder, Value data, const Conv& conv) {
+    if (std::ranges::count(conv.strides, 1) == std::ssize(conv.strides)) return data;
+    const std::vector<int64_t> single(conv.strides.size(), 1);
+    return builder.add(Pool{.kernel = single, .strides = conv.strides, .layout = conv.layout},
+                       {data});
+  }
+
+  Value product_by_row(Builder& builder, const Layer& layer) {
+    const auto& [grid, form] = layers_[layer.index].by_row;
+    const auto* conv = layer.node.op().as<Conv>();
+    const Value input = layer.node.input(0);
+    const size_t axis = channel_axis_of(layer.node, input);
+    Value& data = converted_[{grid.get(), conv != nullptr ? conv->strides : Strides()}];
     if (!data) {
-      std::vector<float> inverses = grid.steps;
+      data = with_channels_last(builder, conv != nullptr ? strided(builder, input, *conv) : input,
+                                axis);
+      if (std::ranges::count(grid->offsets, 0) < std::ssize(grid->offsets))
+        data = builder.add(Sub{}, {data, builder.constant(Tensor::of(grid->offsets))});
+      std::vector<float> inverses = grid->steps;
       for (float& inverse : inverses) inverse = 1 / inverse;
-      const Value offsets = builder.constant(Tensor::of(grid.offsets));
-      data = builder.add(Mul{}, {builder.add(Sub{}, {layer.node.input(0), offsets}),
-                                 builder.constant(Tensor::of(inverses))});
+      data = builder.add(Mul{}, {data, builder.constant(Tensor::of(inverses))});
     }
-    const QuantizedValue weights{builder.constant(form.numbers),
+    Tensor matrix = form.numbers;
+    if (conv != nullptr)
+      matrix = transposed(matrix.reshaped({matrix.shape()[0], matrix.shape()[1]}), of_matrices(2));
+    const QuantizedValue weights{builder.constant(matrix),
                                  Quantization{.scales = form.scales, .axis = 1}};
-    return add_weight_quantized(builder, MatMul{}, data, weights,
-                                add_list(builder, form.bias, DType::f32));
+    const Value rows = add_weight_quantized(builder, MatMul{}, data, weights,
+                                            add_list(builder, form.bias, DType::f32));
+    return conv != nullptr ? with_channels_at(builder, rows, axis) : rows;
   }
 
   Graph& graph_;
   std::span<const Layer> own_;
   std::span<const CalibratedLayer> layers_;
   const Mix& mix_;
-  std::map<size_t, const Layer*> integer_;  // by the node's id
-  std::set<size_t> is_only_for_bytes_;      // the ids of values
-  std::map<const Grid*, Value> converted_;
+  std::map<size_t, const Layer*> fixed_;  // by the node's id
+  std::set<size_t> is_only_for_bytes_;    // the ids of values
+  std::map<std::pair<const Grid*, Strides>, Value> converted_;
 };
 
 }  // namespace

@@ -59,9 +59,9 @@ std::vector<CalibratedLayer> with_headroom(const std::vector<CalibratedLayer>& l
   constexpr size_t samples = 48;
   Mix mix;
   for (const CalibratedLayer& layer : layers)
-    mix.push_back(layer.grid && layer.grid->most_widening > 1.01 ? Precision::int8
-                                                                 : Precision::f32);
-  if (std::ranges::count(mix, Precision::int8) == 0) return layers;
+    mix.push_back(layer.fixed.grid && layer.fixed.grid->most_widening > 1.01 ? Form::fixed
+                                                                             : Form::f32);
+  if (std::ranges::count(mix, Form::fixed) == 0) return layers;
   Stage stage(options.progress, "choosing ranges", factors.size());
   double least = INFINITY;
   double chosen = 1;
@@ -77,18 +77,21 @@ std::vector<CalibratedLayer> with_headroom(const std::vector<CalibratedLayer>& l
 
 std::string reason_for(const CalibratedLayer& layer, const Costs& costs,
                        const QuantizeOptions& options) {
-  const auto& [seconds, drift] = costs[Precision::int8];
-  if (!layer.grid) return layer.obstacle;
+  if (!layer.obstacle.empty()) return layer.obstacle;
   if (std::ranges::count(options.precisions, Precision::int8) == 0) return "int8 was not asked for";
-  if (costs[Precision::f32].seconds == 0) return "it took no time of its own on the timed sample";
-  if (costs.worthwhile().back() != Precision::int8) {
-    return fmt::format("int8 is not clearly faster: {:.1f} us against {:.1f} us", 1e6 * seconds,
-                       1e6 * costs[costs.worthwhile().back()].seconds);
+  if (costs[Form::f32].seconds == 0) return "it took no time of its own on the timed sample";
+  const std::vector<Form> forms = costs.worthwhile();
+  const auto integer = std::ranges::find_if(forms, is_int8);
+  const double float_seconds = costs[integer[-1]].seconds;
+  if (integer == forms.end()) {
+    return fmt::format("int8 is not clearly faster: {:.1f} us against {:.1f} us",
+                       1e6 * std::min(costs[Form::by_row].seconds, costs[Form::fixed].seconds),
+                       1e6 * float_seconds);
   }
+  const auto& [seconds, drift] = costs[*integer];
   if (drift == 0) return "int8 is not clearly faster beside float layers";
   return fmt::format("sensitive: int8 would save {:.1f} us, but alone moves the outputs by {:.2g}%",
-                     1e6 * (costs[costs.worthwhile().rbegin()[1]].seconds - seconds),
-                     100 * std::sqrt(drift));
+                     1e6 * (float_seconds - seconds), 100 * std::sqrt(drift));
 }
 
 // The nodes that are no layers. Transforms, and nodes that only move numbers, go without saying.
@@ -145,9 +148,10 @@ Quantized quantize(const Graph& graph, const Samples& samples, const QuantizeOpt
   report.float_seconds = finding.float_seconds;
   report.seconds = finding.seconds;
   for (size_t i = 0; i < layers.size(); ++i) {
-    const bool is_integer = finding.mix[i] == Precision::int8;
-    report.layers.push_back({layers[i].name, layers[i].op, finding.mix[i],
-                             is_integer ? "" : reason_for(layers[i], finding.costs[i], options)});
+    const Form form = finding.mix[i];
+    report.layers.push_back(
+        {layers[i].name, layers[i].op, precision_of(form),
+         is_int8(form) ? "" : reason_for(layers[i], finding.costs[i], options)});
   }
   list_the_rest(base, report);
   if (report.refusal.empty()) result.graph = std::move(chosen);

@@ -1,4 +1,4 @@
-// Each layer is timed in each precision. If the mix of the fastest ones fails, each layer's drift
+// Each layer is timed in each form. If the mix of the fastest ones fails, each layer's drift
 // is measured, and a bisection finds the first mix of the ladder that passes. A layer's time
 // depends on its neighbours, so that mix then races some others, and the winner races the float
 // model.
@@ -13,7 +13,7 @@
 namespace whimbrel::tools {
 namespace {
 
-using enum Precision;
+using enum Form;
 
 // A gain below this share of the layers' float time could be noise.
 constexpr double least_gain = 0.05;
@@ -22,6 +22,10 @@ double total(const NodeTimes& times) {
   double sum = 0;
   for (const auto& [name, seconds] : times) sum += seconds;
   return sum;
+}
+
+bool has_both_integer_forms(const CalibratedLayer& layer) {
+  return layer.by_row.grid && layer.fixed.grid;
 }
 
 class Search {
@@ -44,10 +48,9 @@ class Search {
     if (!finalists.empty() && finalists[0] == floats_)
       return refuse(fastest, "no mix that is faster than float keeps the tolerance");
     if (!finalists.empty()) finalists.push_back(without_losers(finalists[0]));
-    for (const auto& [precision, mix] : uniform_) {
+    for (const auto& [form, mix] : uniform_) {
       // Where the fastest mix had to give way, int8 throughout will not pass either.
-      if (precision == bf16 || finalists.empty() || finalists[0] == fastest)
-        finalists.push_back(mix);
+      if (form == bf16 || finalists.empty() || finalists[0] == fastest) finalists.push_back(mix);
     }
     const std::optional<Mix> winner = race(finalists);
     if (winner) return confirm(*winner);
@@ -61,16 +64,23 @@ class Search {
  private:
   Runner runner(const Mix& mix) const { return {build_(mix), options_.engine}; }
 
-  Mix uniform(Precision precision) const {
+  // A layer that lacks this integer form gets the other.
+  Mix uniform(Form form) const {
     Mix mix = floats_;
-    for (size_t i = 0; i < mix.size(); ++i) mix[i] = layers_[i].grid ? precision : f32;
+    for (size_t i = 0; i < mix.size(); ++i) {
+      const CalibratedLayer& layer = layers_[i];
+      if (!layer.obstacle.empty()) continue;
+      mix[i] = form == bf16 || has_both_integer_forms(layer) ? form
+               : layer.fixed.grid                            ? fixed
+                                                             : by_row;
+    }
     return mix;
   }
 
   // A layer for which the back end has no bf16 kernel would only lose the digits of its weights.
-  Mix where_possible(Precision precision) const {
-    Mix mix = uniform(precision);
-    if (precision != bf16) return mix;
+  Mix where_possible(Form form) const {
+    Mix mix = uniform(form);
+    if (form != bf16) return mix;
     Runner model = runner(mix);
     const std::vector<Timing> parts = model.context().profile(model.inputs_for(sample_));
     for (size_t i = 0; i < mix.size(); ++i) {
@@ -82,12 +92,18 @@ class Search {
     return mix;
   }
 
+  // A caller's table has one time for int8, and finding ranges takes some more.
+  double given_cost(const CalibratedLayer& layer, Form form) const {
+    const double factor = form == by_row && has_both_integer_forms(layer) ? 1.2 : 1;
+    return factor * options_.cost(layer.name, precision_of(form));
+  }
+
   std::vector<NodeTimes> time(const std::vector<Mix>& mixes) const {
     std::vector<NodeTimes> times(mixes.size());
     if (options_.cost) {
       for (size_t m = 0; m < mixes.size(); ++m) {
         for (size_t i = 0; i < layers_.size(); ++i)
-          times[m][layers_[i].name] = options_.cost(layers_[i].name, mixes[m][i]);
+          times[m][layers_[i].name] = given_cost(layers_[i], mixes[m][i]);
       }
       return times;
     }
@@ -112,11 +128,11 @@ class Search {
 
   void time_layers() {
     std::vector<Mix> mixes{floats_};
-    for (const Precision precision : {bf16, int8}) {
-      if (std::ranges::count(options_.precisions, precision) == 0) continue;
-      const Mix mix = where_possible(precision);
-      if (mix == floats_) continue;
-      uniform_[precision] = mix;
+    for (const Form form : {bf16, by_row, fixed}) {
+      if (std::ranges::count(options_.precisions, precision_of(form)) == 0) continue;
+      const Mix mix = where_possible(form);
+      if (std::ranges::count(mixes, mix) > 0) continue;
+      uniform_[form] = mix;
       mixes.push_back(mix);
     }
     std::vector<NodeTimes> times = time(mixes);
@@ -142,12 +158,12 @@ class Search {
     Stage stage(options_.progress, "finding sensitive layers", layers_.size());
     const size_t samples = probe_count();
     for (size_t i = 0; i < layers_.size(); ++i, stage.advance()) {
-      for (const Precision precision : costs_[i].worthwhile()) {
-        if (precision == f32) continue;
+      for (const Form form : costs_[i].worthwhile()) {
+        if (form == f32) continue;
         Mix mix = floats_;
-        mix[i] = precision;
+        mix[i] = form;
         Runner candidate = runner(mix);
-        costs_[i][precision].drift = trial_.drift(candidate, samples);
+        costs_[i][form].drift = trial_.drift(candidate, samples);
       }
     }
   }
@@ -168,9 +184,10 @@ class Search {
   Mix without_losers(Mix mix) {
     NodeTimes times = time({mix, floats_})[0];
     for (size_t i = 0; i < mix.size(); ++i) {
-      if (mix[i] != int8) continue;
+      if (!is_int8(mix[i])) continue;
       Costs among_these = costs_[i];
-      among_these[int8].seconds = times[layers_[i].name];
+      among_these[fixed].seconds = INFINITY;
+      among_these[mix[i]].seconds = times[layers_[i].name];
       mix[i] = among_these.worthwhile().back();
     }
     return mix;
@@ -240,12 +257,16 @@ class Search {
   const Feed sample_;
   const Mix floats_;
   std::vector<Costs> costs_;
-  std::map<Precision, Mix> uniform_;
+  std::map<Form, Mix> uniform_;
   double float_layer_seconds_ = 0;
   std::map<Mix, std::optional<std::vector<Agreement>>> verdicts_;
 };
 
 }  // namespace
+
+Precision precision_of(Form form) {
+  return is_int8(form) ? Precision::int8 : form == bf16 ? Precision::bf16 : Precision::f32;
+}
 
 Finding search(std::span<const CalibratedLayer> layers,
                const std::function<Graph(const Mix&)>& build, Trial& trial,

@@ -13,6 +13,8 @@
 
 namespace whimbrel::tools {
 
+Precision precision_of(Form form);
+
 struct Finding {
   Mix mix;
   std::string refusal{};  ///< If there is one, the mix is the nearest miss.

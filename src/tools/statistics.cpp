@@ -13,12 +13,12 @@ constexpr float least_counted = 1;
 constexpr int bin_shift = 21;  // leaves a float's exponent and two bits more
 constexpr size_t most_kept_rows = 96;
 
-}  // namespace
-
-double Statistics::middle_of_bin(size_t bin) {
+double middle_of_bin(size_t bin) {
   const auto offset = static_cast<uint32_t>((2 * bin + 1) << (bin_shift - 1));
   return std::bit_cast<float>(std::bit_cast<uint32_t>(least_counted) + offset);
 }
+
+}  // namespace
 
 Statistics::Statistics(int64_t channels, bool may_be_clipped)
     : may_be_clipped_(may_be_clipped),

@@ -14,10 +14,6 @@ namespace whimbrel::tools {
 
 class Statistics {
  public:
-  /// Magnitudes are counted from the end of the early range up, in four bins for each doubling.
-  static constexpr size_t bins = 32;
-  static double middle_of_bin(size_t bin);
-
   /// Data that is quantised as it comes is never clipped.
   Statistics(int64_t channels, bool may_be_clipped);
 
@@ -50,6 +46,9 @@ class Statistics {
   std::span<const float> kept_rows() const { return kept_; }
 
  private:
+  // Magnitudes are counted from the end of the early range up, in four bins for each doubling.
+  static constexpr size_t bins = 32;
+
   struct Extremes {
     explicit Extremes(size_t channels) : low(channels), high(channels) {}
 

@@ -4,20 +4,16 @@
 #include <bit>
 #include <cmath>
 
+#include "ops/shape/transpose.h"
 #include "whimbrel/ops/nn.h"
-#include "whimbrel/ops/shape.h"
 
 namespace whimbrel::tools {
-namespace {
-
-Tensor transposed(const Tensor& matrix) { return evaluate(Transpose{{1, 0}}, {matrix})[0]; }
-
-}  // namespace
 
 Weights::Weights(Node layer)
     : shape_(layer.input(1).constant().shape()),
       is_matrix_(!layer.op().is<Conv>()),
-      tensor_(is_matrix_ ? transposed(layer.input(1).constant()) : layer.input(1).constant()),
+      tensor_(is_matrix_ ? transposed(layer.input(1).constant(), of_matrices(2))
+                         : layer.input(1).constant()),
       groups_(is_matrix_ ? 1 : layer.op().as<Conv>()->groups),
       filters_(tensor_.shape()[0]),
       inputs_(tensor_.shape()[1]),
@@ -59,7 +55,7 @@ std::vector<float> Weights::peaks(std::span<const float> factors) const {
 }
 
 Tensor Weights::laid_out(const Tensor& rows) const {
-  return is_matrix_ ? transposed(rows) : rows.reshaped(shape_);
+  return is_matrix_ ? transposed(rows, of_matrices(2)) : rows.reshaped(shape_);
 }
 
 }  // namespace whimbrel::tools

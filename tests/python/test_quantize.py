@@ -16,6 +16,7 @@ from onnx import helper
 from onnx_helpers import Net, onnx_runtime
 from PIL import Image, ImageDraw
 from small_models import DEMO, ROOT
+from whimbrel import ops
 
 SHAPES = DEMO / "shapes.onnx"
 
@@ -233,6 +234,49 @@ def test_products_quantise_each_row_as_it_comes():
     result = quantize(model, normal(32, 20, 64), task="embedding")
     assert "DynamicQuantize" in [node.op.name for node in result.graph.nodes]
     assert error_on(result, model, 1000 * normal(4, 7, 64, seed=1)) < 0.02
+
+
+@pytest.mark.parametrize("sides", [(12, 11), ("height", "width")])
+def test_1x1_convolutions_get_a_range_for_each_pixel_only_if_fixed_ones_are_too_coarse(sides):
+    net = Net()
+    x = net.Relu(net.input("x", [1, 24, *sides]))
+    shapes = [(40, 24, 1, 1)] * 2 + [(40, 40, 1, 1)]
+    first, second, third = (net.weights(*shape, fan_in=shape[1]) for shape in shapes)
+    branch = net.Conv(net.Relu(net.Conv(x, second)), third, strides=[2, 3])
+    model = net.model(net.Add(net.Conv(x, first, strides=[2, 3]), branch))
+    loudness = np.float32(10 ** np.random.default_rng(1).uniform(-2, 0, (36, 1, 12, 11)))
+    samples = normal(36, 24, 12, 11) * loudness
+
+    def quantized(tolerance):
+        result = quantize(model, samples[:32], task="embedding", tolerance=tolerance)
+        assert precisions(result) == ["int8"] * 3
+        return result, [node.op.name for node in result.graph.nodes]
+
+    assert quantized(0.5)[1].count("IntegerConv") == 3
+    result, operators = quantized(0.001)
+    assert operators.count("DynamicQuantize") == 3
+    for factor in (1, 1000):
+        assert error_on(result, model, factor * samples[32:]) < 0.02
+    layers = wb.compare(model.SerializeToString(), result.graph, samples).report["worst_layers"]
+    assert len(layers) == 3 and all(layer["error"] < 0.03 for layer in layers)
+
+
+@pytest.mark.parametrize("length", [1, 7, 64, 131])
+@pytest.mark.parametrize("is_centred", [False, True])
+def test_equalising_while_quantising_gives_the_same_bits(length, is_centred):
+    rows, (offsets, factors) = normal(900, length), normal(2, length, seed=1)
+    rows[0], rows[1, -1], rows[2, 0] = offsets * is_centred, np.nan, np.inf
+    graph = wb.Graph()
+    x = graph.add_input("x", wb.Type("f32", rows.shape))
+    x = graph.add(ops.Sub, x, graph.add_constant(offsets)) if is_centred else x
+    x = graph.add(ops.Mul, x, graph.add_constant(factors))
+    for number, result in enumerate(graph.add(ops.DynamicQuantize(by_row=True), x)):
+        graph.add_output(f"y{number}", result)
+    fused = wb.compile(graph, threads=3)
+    assert [part.kernel for part in fused.placement()] == ["quantize"]
+    expected = wb.compile(graph, backends=["reference"]).run({"x": rows})
+    for name, actual in fused.run({"x": rows}).items():
+        np.testing.assert_array_equal(actual, expected[name])
 
 
 def test_a_sensitive_layer_stays_float_and_the_report_says_why():

@@ -14,6 +14,7 @@
 #include "backends/cpu/workloads/workloads.h"
 #include "backends/reference/reference.h"
 #include "passes/backend_passes.h"
+#include "passes/equalized_quantize.h"
 #include "passes/half_weights.h"
 #include "passes/packed_attention.h"
 #include "passes/phased_conv.h"
@@ -114,6 +115,7 @@ class CpuBackend final : public Backend {
         // SSE4 has no instruction that widens f16.
         {"half_weights", on_own_nodes(keep_half_weights, isa_.name != "sse4")},
         {"join_transposes", on_own_nodes(join_transposes)},
+        {"fuse_equalization", on_own_nodes(fuse_equalization)},
         {"fuse_epilogues", on_own_nodes(fuse_epilogues, accepts_fusion)},
         {"fuse_chains", on_own_nodes(fuse_chains, accepts_fusion)},
         {"fuse_epilogues", on_own_nodes(fuse_epilogues, accepts_fusion)},

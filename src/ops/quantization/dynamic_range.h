@@ -10,7 +10,11 @@ struct DynamicRange {
   DynamicRange(float low, float high, bool symmetric)
       : scale(symmetric ? std::max(-low, high) / 127 : (high - low) / 255) {
     if (scale == 0) scale = 1;
-    zero_point = symmetric ? 128 : std::fmin(std::fmax(std::nearbyint(-low / scale), 0.0F), 255.0F);
+    if (symmetric) {
+      zero_point = 128;
+    } else if (low < 0 && -low / scale > 0) {
+      zero_point = std::min(std::nearbyint(-low / scale), 255.0F);
+    }
   }
 
   float scale;

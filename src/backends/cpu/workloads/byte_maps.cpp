@@ -1,7 +1,6 @@
 // QuantizedAdd, Lookup and DynamicQuantize.
 
 #include <algorithm>
-#include <array>
 
 #include "backends/cpu/workloads/integer_product.h"
 #include "backends/cpu/workloads/loop_nest.h"
@@ -9,6 +8,7 @@
 #include "core/integer_range.h"
 #include "core/strides.h"
 #include "ops/quantization/dynamic_range.h"
+#include "passes/equalized_quantize.h"
 #include "whimbrel/ops/quantization.h"
 
 namespace whimbrel::cpu {
@@ -91,64 +91,67 @@ class LookupTask final : public Task {
 class DynamicQuantizeTask final : public Task {
  public:
   DynamicQuantizeTask(const Machine& machine, const Operation& operation)
-      : machine_(machine), op_(*operation.op.as<DynamicQuantize>()) {
+      : kernels_(machine.integers),
+        is_equalized_(operation.op.is<EqualizedQuantize>()),
+        op_(is_equalized_ ? EqualizedQuantize::last_step : *operation.op.as<DynamicQuantize>()) {
     const int64_t size = operation.in[0].shape.extents().product();
     const int64_t rows = operation.out[1].shape.extents().product();
     length_ = size / rows;
-    const int64_t operations = 10 * size / machine.kernels.lanes;
+    const int64_t operations = 10 * size / kernels_.lanes;
     pieces_ = op_.by_row ? share_out(machine, rows, operations)
                          : share_out(machine, size, operations, 4 * max_lanes);
-    scratch_bytes = pieces_.size() * sizeof(Extremes);
+    scratch_bytes = is_equalized_ ? float_bytes(machine.threads * round_up(length_, max_lanes))
+                                  : pieces_.size() * sizeof(Bounds);
   }
 
   void run(const Call& call) const override {
     if (op_.by_row) {
-      return call.threads.for_each(pieces_.size(), [&](int64_t piece, int /*thread*/) {
-        for (int64_t row = pieces_[piece].begin; row < pieces_[piece].end; ++row) {
-          const Interval part{row * length_, (row + 1) * length_};
-          quantize(call, part, choose(call, row, extremes(call, part)));
-        }
+      return call.threads.for_each(pieces_.size(), [&](int64_t piece, int thread) {
+        quantize_rows(call, pieces_[piece], thread);
       });
     }
-    auto* found = reinterpret_cast<Extremes*>(call.scratch.bytes().data());
+    const float* in = call.in[0].data<float>();
+    auto* found = reinterpret_cast<Bounds*>(call.scratch.bytes().data());
     call.threads.for_each(pieces_.size(), [&](int64_t piece, int /*thread*/) {
-      found[piece] = extremes(call, pieces_[piece]);
+      const auto [first, last] = pieces_[piece];
+      found[piece] = kernels_.find_bounds(in + first, last - first, nullptr);
     });
-    const DynamicRange range = choose(call, 0, extremes(found->data(), 2 * pieces_.size()));
+    const auto [low, high] = kernels_.find_bounds(&found->low, 2 * pieces_.size(), nullptr);
+    const DynamicRange range(low, high, op_.symmetric);
+    const auto zero_point = static_cast<uint8_t>(range.zero_point);
+    *call.out[1].data<float>() = range.scale;
+    *bytes_of(call.out[2]) = zero_point;
     call.threads.for_each(pieces_.size(), [&](int64_t piece, int /*thread*/) {
-      quantize(call, pieces_[piece], range);
+      const auto [first, last] = pieces_[piece];
+      kernels_.quantize(in + first, last - first, range.scale, zero_point,
+                        bytes_of(call.out[0]) + first);
     });
   }
 
  private:
-  using Extremes = std::array<float, 2>;
-
-  Extremes extremes(const float* numbers, int64_t count) const {
-    Extremes found{};
-    if (count == 0) return found;
-    machine_.kernels.reduce({Combine::min, numbers, found.data(), count, 1, 1});
-    machine_.kernels.reduce({Combine::max, numbers, &found[1], count, 1, 1});
-    return {std::min(found[0], 0.0F), std::max(found[1], 0.0F)};
+  void quantize_rows(const Call& call, Interval rows, int thread) const {
+    Equalization equalization{};
+    if (is_equalized_) {
+      equalization = {call.in[1].data<float>(), call.in[2].data<float>(),
+                      scratch_floats(call) + thread * round_up(length_, max_lanes)};
+    }
+    const float* in = call.in[0].data<float>() + rows.begin * length_;
+    uint8_t* out = bytes_of(call.out[0]);
+    auto* scales = call.out[1].data<float>();
+    uint8_t* zero_points = bytes_of(call.out[2]);
+    for (int64_t row = rows.begin; row < rows.end; ++row, in += length_) {
+      const auto [low, high] =
+          kernels_.find_bounds(in, length_, is_equalized_ ? &equalization : nullptr);
+      const DynamicRange range(low, high, op_.symmetric);
+      scales[row] = range.scale;
+      zero_points[row] = static_cast<uint8_t>(range.zero_point);
+      kernels_.quantize(is_equalized_ ? equalization.out : in, length_, range.scale,
+                        zero_points[row], out + row * length_);
+    }
   }
 
-  Extremes extremes(const Call& call, Interval part) const {
-    return extremes(call.in[0].data<float>() + part.begin, part.end - part.begin);
-  }
-
-  DynamicRange choose(const Call& call, int64_t row, Extremes found) const {
-    const DynamicRange range(found[0], found[1], op_.symmetric);
-    call.out[1].data<float>()[row] = range.scale;
-    call.out[2].data<uint8_t>()[row] = static_cast<uint8_t>(range.zero_point);
-    return range;
-  }
-
-  void quantize(const Call& call, Interval part, const DynamicRange& range) const {
-    machine_.integers.quantize(call.in[0].data<float>() + part.begin, part.end - part.begin,
-                               range.scale, static_cast<int16_t>(range.zero_point),
-                               bytes_of(call.out[0]) + part.begin);
-  }
-
-  const Machine& machine_;
+  const IntegerKernels& kernels_;
+  bool is_equalized_;
   DynamicQuantize op_;
   int64_t length_;
   Partition pieces_;
@@ -158,6 +161,7 @@ class DynamicQuantizeTask final : public Task {
 
 bool has_byte_map_kernel(const Operation& operation) {
   return operation.op.is<QuantizedAdd>() || operation.op.is<DynamicQuantize>() ||
+         operation.op.is<EqualizedQuantize>() ||
          (operation.op.is<Lookup>() && is_byte(operation.in[0].dtype) &&
           size_of(operation.in[1].dtype) == 1);
 }

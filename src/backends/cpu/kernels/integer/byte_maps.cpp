@@ -111,6 +111,25 @@ void look_up(const uint8_t* table, uint8_t flip, const uint8_t* in, int64_t coun
   });
 }
 
+Bounds find_bounds(const float* in, int64_t count, const Equalization* equalization) {
+  const Equalization job = equalization != nullptr ? *equalization : Equalization{};
+  V low = zero();
+  V high = zero();
+  auto are_numbers = low == high;
+  for_each_vector(count, [&](int64_t at, int64_t size) HWY_ATTR {
+    V x = load(in + at, size);
+    if (job.out != nullptr) {
+      x = (x - load(job.offsets + at, size)) * load(job.factors + at, size);
+      store(x, job.out + at, size);
+    }
+    low = hn::Min(low, x);
+    high = hn::Max(high, x);
+    are_numbers = hn::And(are_numbers, x == x);
+  });
+  if (!hn::AllTrue(floats, are_numbers)) return {__builtin_nanf(""), __builtin_nanf("")};
+  return {hn::GetLane(hn::MinOfLanes(floats, low)), hn::GetLane(hn::MaxOfLanes(floats, high))};
+}
+
 void quantize(const float* in, int64_t count, float scale, int16_t zero_point, uint8_t* out) {
   const Narrower narrow({.zero_point = zero_point});
   for_each_vector<byte_lanes>(count, [&](int64_t at, int64_t left) HWY_ATTR {

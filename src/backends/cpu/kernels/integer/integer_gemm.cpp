@@ -179,8 +179,15 @@ void multiply_block(const IntegerGemm& gemm, Interval rows, Interval columns) {
   int term_count = 0;
   if (epilogue.columns.zero_points != nullptr)
     terms[term_count++] = {negated_sums, epilogue.columns.zero_points};
-  if (epilogue.row_zero_points != nullptr)
-    terms[term_count++] = {negated_zero_points, epilogue.columns.sums};
+  const int64_t count = rows.end - rows.begin;
+  int any_zero_point = 0;  // after a ReLU, there is none
+  for (int64_t r = 0; r < count && epilogue.row_zero_points != nullptr; ++r) {
+    const int zero_point = epilogue.row_zero_points[(rows.begin + r) * epilogue.row_zero_stride] ^
+                           epilogue.row_zero_flip;
+    negated_zero_points[r] = signed_data ? -static_cast<int8_t>(zero_point) : -zero_point;
+    any_zero_point |= zero_point;
+  }
+  if (any_zero_point != 0) terms[term_count++] = {negated_zero_points, epilogue.columns.sums};
   Pass pass{{.gemm = gemm,
              .epilogue = epilogue,
              .row_starts = row_starts,
@@ -192,14 +199,8 @@ void multiply_block(const IntegerGemm& gemm, Interval rows, Interval columns) {
              .is_last = true},
             terms,
             terms + term_count};
-  const int64_t count = rows.end - rows.begin;
   for (int64_t r = 0; r < count && epilogue.columns.zero_points != nullptr; r += lanes)
     store(hn::Neg(sum_rows(pass, row_starts + r, count - r)), negated_sums + r);
-  for (int64_t r = 0; r < count && epilogue.row_zero_points != nullptr; ++r) {
-    const int zero_point = epilogue.row_zero_points[(rows.begin + r) * epilogue.row_zero_stride] ^
-                           epilogue.row_zero_flip;
-    negated_zero_points[r] = signed_data ? -static_cast<int8_t>(zero_point) : -zero_point;
-  }
   for (int64_t column = columns.begin; column < columns.end; column += panel_width) {
     pass.b = gemm.b + column * (gemm.depth / Arithmetic::step);
     pass.column = gemm.first_column + column;

@@ -111,6 +111,19 @@ struct ByteSum {
   Narrowing narrowing;
 };
 
+/// The least and the greatest of some numbers and 0. Both are NaN if one of the numbers is.
+struct Bounds {
+  float low;
+  float high;
+};
+
+/// Sets `out` to (in - offsets) * factors.
+struct Equalization {
+  const float* offsets;
+  const float* factors;
+  float* out;
+};
+
 struct IntegerKernels {
   int lanes;
   int numbers_per_word;
@@ -143,6 +156,8 @@ struct IntegerKernels {
                            int32_t* out);
   void (*blend_to_bytes)(const Blend& blend, Interval outputs, uint8_t flip, const int32_t* in,
                          uint8_t* out);
+  /// Of the input or, if an equalisation is given, of its result.
+  Bounds (*find_bounds)(const float* in, int64_t count, const Equalization* equalization);
   /// round(x / scale) + zero_point, saturated.
   void (*quantize)(const float* in, int64_t count, float scale, int16_t zero_point, uint8_t* out);
 

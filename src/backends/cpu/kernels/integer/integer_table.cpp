@@ -22,6 +22,7 @@ extern constinit const IntegerKernels integer_kernels{
     .look_up = look_up,
     .blend_from_bytes = blend_from_bytes,
     .blend_to_bytes = blend_to_bytes,
+    .find_bounds = find_bounds,
     .quantize = quantize,
     .cell = cell,
 };

@@ -228,6 +228,7 @@ void blend_from_bytes(const Blend& blend, Interval outputs, uint8_t flip, const 
                       int32_t* out);
 void blend_to_bytes(const Blend& blend, Interval outputs, uint8_t flip, const int32_t* in,
                     uint8_t* out);
+Bounds find_bounds(const float* in, int64_t count, const Equalization* equalization);
 void quantize(const float* in, int64_t count, float scale, int16_t zero_point, uint8_t* out);
 void cell(const IntegerCell& cell, const IntegerCellStep& step);
 
