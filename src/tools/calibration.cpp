@@ -75,7 +75,8 @@ void add_form(Form form, std::vector<Layer> readers, const Statistics& data,
     const std::vector<double> bias = bias_of(readers[i].node, weights[i].filters());
     CalibratedLayer& layer = list[readers[i].index];
     IntegerForm& integers = form == Form::fixed ? layer.fixed : layer.by_row;
-    integers = {grid, round_to_bytes(weights[i], bias, data, *grid)};
+    const bool may_shift = grid->is_tight() && weights[i].inputs() == data.channels();
+    integers = {grid, round_to_bytes(weights[i], bias, data, *grid, may_shift)};
     if (!layer.bf16.numbers) layer.bf16 = round_to_bf16(weights[i], bias, data, *grid);
   }
 }

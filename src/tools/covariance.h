@@ -20,7 +20,7 @@ inline void add_multiple(float* __restrict to, const float* __restrict from, flo
 
 class Covariance {
  public:
-  /// Channels are compared only within blocks of this many. Larger ones gain nothing measurable.
+  /// Channels are compared only within blocks of this many. Larger ones need more samples.
   static constexpr int64_t block = 256;
 
   explicit Covariance(int64_t channels);

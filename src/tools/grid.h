@@ -21,6 +21,8 @@ struct Grid {
   /// How many times wider the ranges can be before one holds numbers that never come.
   double most_widening = 1;
 
+  /// Whether it is exact or by row. Most of a layer's error is then that of its weights.
+  bool is_tight() const { return !offsets.empty(); }
   /// Whether the zero point is the byte nearest to 0 in each channel, and so can pad.
   bool can_pad() const;
 };

@@ -126,7 +126,8 @@ class Mixer {
     for (size_t i = 0; i < bias.size(); ++i) bias[i] = std::lround(form.bias[i] / form.scales[i]);
     return builder.add(conv,
                        {data, builder.constant(form.numbers), builder.constant(Tensor::of(bias)),
-                        builder.scalar(static_cast<double>(grid.zero_point), DType::u8)});
+                        builder.scalar(static_cast<double>(grid.zero_point), DType::u8),
+                        add_list(builder, form.zero_points, DType::i8)});
   }
 
   static Value padded(Builder& builder, Value data, std::span<const int64_t> pads,
@@ -242,8 +243,9 @@ class Mixer {
     Tensor matrix = form.numbers;
     if (conv != nullptr)
       matrix = transposed(matrix.reshaped({matrix.shape()[0], matrix.shape()[1]}), of_matrices(2));
-    const QuantizedValue weights{builder.constant(matrix),
-                                 Quantization{.scales = form.scales, .axis = 1}};
+    const QuantizedValue weights{
+        builder.constant(matrix),
+        Quantization{.scales = form.scales, .zero_points = form.zero_points, .axis = 1}};
     const Value rows = add_weight_quantized(builder, MatMul{}, data, weights,
                                             add_list(builder, form.bias, DType::f32));
     return conv != nullptr ? with_channels_at(builder, rows, axis) : rows;

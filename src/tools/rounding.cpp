@@ -141,31 +141,67 @@ float whole(float x) {
   return (x + shifter) - shifter;
 }
 
+// What the integers of each filter must reach, once its weights are times the data's steps.
+struct Reach {
+  float middle;
+  float radius;
+};
+
+std::vector<Reach> reaches_of(const Weights& weights, const Grid& grid, bool may_shift) {
+  constexpr double clearly_less = 0.85;
+  std::vector<Reach> list;
+  double shifted_noise = 0;
+  double noise = 0;
+  for (int64_t filter = 0; filter < weights.filters(); ++filter) {
+    const float* next = weights.of(filter).data();
+    const float* steps = &grid.steps[weights.first_channel(filter)];
+    float low = 0;
+    float high = 0;
+    for (int64_t input = 0; input < weights.inputs(); ++input) {
+      for (int64_t tap = 0; tap < weights.taps(); ++tap, ++next) {
+        low = std::min(low, *next * steps[input]);
+        high = std::max(high, *next * steps[input]);
+      }
+    }
+    list.push_back({(high + low) / 2, (high - low) / 2});
+    shifted_noise += std::pow(list.back().radius, 2);
+    noise += std::pow(std::max(high, -low), 2);
+  }
+  if (!may_shift || shifted_noise >= clearly_less * noise) {
+    for (Reach& reach : list) reach = {0, reach.radius + std::abs(reach.middle)};
+  }
+  return list;
+}
+
 }  // namespace
 
 RoundedWeights round_to_bytes(const Weights& weights, std::vector<double> bias,
-                              const Statistics& data, const Grid& grid) {
+                              const Statistics& data, const Grid& grid, bool may_shift) {
   constexpr float largest = 127;
   const int64_t length = weights.inputs() * weights.taps();
   // Few weights may all lie near the steps of a slightly larger scale.
   const int64_t scales_tried = std::min<int64_t>(2048 / length, 32);
-  const std::vector<float> peaks = weights.peaks(grid.steps);
+  const std::vector<Reach> reaches = reaches_of(weights, grid, may_shift);
   Rounder rounder(weights, data, grid.steps);
   Tensor rows(DType::i8, {weights.filters(), length});
   std::vector<double> scales;
+  std::vector<int64_t> zero_points;
   std::vector<float> rounded(length);
   for (int64_t filter = 0; filter < weights.filters(); ++filter) {
+    const auto middle_in = [&](float scale) { return whole(reaches[filter].middle / scale); };
     const auto round_with = [&](float scale) {
+      const float middle = middle_in(scale);
       int8_t* integers = rows.data<int8_t>() + filter * length;
       return rounder.round(filter, rounded, [&](float weight, int64_t channel, int64_t at) {
         const float unit = scale / grid.steps[channel];
-        const float steps = whole(std::clamp(weight * (1 / unit), -largest, largest));
-        integers[at] = static_cast<int8_t>(steps);
+        const float steps =
+            whole(std::clamp(weight * (1 / unit), middle - largest, middle + largest));
+        integers[at] = static_cast<int8_t>(steps - middle);
         return unit * steps;
       });
     };
     const auto finest = static_cast<float>(std::max<double>(
-        {peaks[filter] / largest, std::abs(bias[filter]) / most_bias_steps, 1e-24}));
+        {reaches[filter].radius / largest, std::abs(bias[filter]) / most_bias_steps, 1e-24}));
     std::pair<double, float> best(INFINITY, finest);
     for (int64_t i = 0; i < scales_tried && scales_tried > 1; ++i) {
       const float scale = finest * (1 + static_cast<float>(i) / 200);
@@ -173,9 +209,11 @@ RoundedWeights round_to_bytes(const Weights& weights, std::vector<double> bias,
     }
     round_with(best.second);
     scales.push_back(best.second);
+    zero_points.push_back(-std::llround(middle_in(best.second)));
     bias[filter] += rounder.shift(filter, rounded, grid.offsets);
   }
-  return {weights.laid_out(rows), std::move(bias), std::move(scales)};
+  if (std::ranges::count(zero_points, 0) == weights.filters()) zero_points = {0};
+  return {weights.laid_out(rows), std::move(bias), std::move(scales), std::move(zero_points)};
 }
 
 RoundedWeights round_to_bf16(const Weights& weights, std::vector<double> bias,

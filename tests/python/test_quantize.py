@@ -172,6 +172,17 @@ def test_a_picture_loses_nothing_on_its_way_back_to_bytes(means, padding):
     assert error_on(quantize(model, samples[:32], tolerance=0.5), model, samples[32:]) < 1e-5
 
 
+@pytest.mark.parametrize("side", [1, 3])
+def test_lopsided_filters_get_all_eight_bits(side):
+    random, net = np.random.default_rng(0), Net()
+    samples = np.float32(random.integers(0, 256, (36, 4, 12, 12)))  # bytes, which lose nothing
+    weights = np.float32(random.integers(-20, 235, (8, 4, side, side)))
+    weights[:, :2, 0, 0] = [-20, 234]
+    weights[::2] *= -1
+    model = net.model(net.Conv(net.input("x", [1, 4, 12, 12]), weights, pads=[side // 2] * 4))
+    assert error_on(quantize(model, samples[:32], tolerance=0.5), model, samples[32:]) < 1e-5
+
+
 @pytest.mark.parametrize("alike", ["channels", "pixels"])
 def test_the_errors_of_weights_cancel_on_data_that_varies_together(alike):
     random, (channels, side) = np.random.default_rng(0), (48, 1) if alike == "channels" else (1, 7)
@@ -257,6 +268,9 @@ def test_1x1_convolutions_get_a_range_for_each_pixel_only_if_fixed_ones_are_too_
     assert operators.count("DynamicQuantize") == 3
     for factor in (1, 1000):
         assert error_on(result, model, factor * samples[32:]) < 0.02
+    (expected,) = wb.compile(result.graph, backends=["reference"]).run({"x": samples[:1]}).values()
+    (actual,) = result.model.run({"x": samples[:1]}).values()
+    assert np.linalg.norm(actual - expected) < 1e-3 * np.linalg.norm(expected)
     layers = wb.compare(model.SerializeToString(), result.graph, samples).report["worst_layers"]
     assert len(layers) == 3 and all(layer["error"] < 0.03 for layer in layers)
 
