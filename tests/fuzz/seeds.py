@@ -86,7 +86,7 @@ def keep_tokenizers(folder):
             whole = json.loads(path.read_text())
             model = whole["model"]
             vocabulary = model["vocab"]
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             continue
         if isinstance(vocabulary, list):
             model["vocab"] = vocabulary[:40]
