@@ -97,8 +97,14 @@ std::u32string padded_strings(const Tensor& tensor, size_t& width) {
   return all;
 }
 
-// Unlike a NewFile it does not wait for the disk, as a job may write thousands.
+// Where no old file is at stake it does not wait for the disk, as a job may write thousands.
 void write_whole(const fs::path& path, std::string_view header, std::span<const std::byte> data) {
+  if (std::error_code absent; fs::exists(path, absent)) {
+    NewFile file(path);
+    file.write(0, std::as_bytes(std::span(header)));
+    file.write(header.size(), data);
+    return file.commit();
+  }
   const fs::path draft = path.parent_path() / fmt::format(".{:x}.part", std::random_device()());
   std::ofstream file(draft, std::ios::binary);
   file << header;
@@ -109,7 +115,7 @@ void write_whole(const fs::path& path, std::string_view header, std::span<const 
   if (file && !error) return;
   std::error_code ignored;
   fs::remove(draft, ignored);
-  fail(ErrorCode::io, "cannot write the file: {}", error.message());
+  fail(ErrorCode::io, "{}: cannot write the file: {}", path.string(), error.message());
 }
 
 }  // namespace
@@ -122,16 +128,14 @@ Tensor read_npy(const fs::path& path) {
 }
 
 void write_npy(const fs::path& path, const Tensor& tensor) {
-  within([&] { return path.string(); },
-         [&] {
-           NpyHeader header{tensor.dtype(), tensor.shape(), size_of(tensor.dtype())};
-           if (tensor.dtype() != DType::string) {
-             write_whole(path, header.encode(), tensor.bytes());
-             return;
-           }
-           const std::u32string characters = padded_strings(tensor, header.units);
-           write_whole(path, header.encode(), std::as_bytes(std::span(characters)));
-         });
+  NpyHeader header{tensor.dtype(), tensor.shape(), size_of(tensor.dtype())};
+  const auto name = [&] { return path.string(); };
+  const auto write = [&](std::span<const std::byte> data) {
+    write_whole(path, within(name, [&] { return header.encode(); }), data);
+  };
+  if (tensor.dtype() != DType::string) return write(tensor.bytes());
+  const std::u32string text = within(name, [&] { return padded_strings(tensor, header.units); });
+  write(std::as_bytes(std::span(text)));
 }
 
 }  // namespace whimbrel

@@ -85,3 +85,13 @@ def test_a_failed_write_leaves_nothing(copy, tmp_path):
     (tmp_path / "out" / "y.npy").mkdir(parents=True)
     assert "cannot write" in copy(GOOD, "f4", status=1)
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["y.npy"]
+
+
+def test_a_link_stays_a_link_and_a_private_file_private(copy, tmp_path):
+    target, link = tmp_path / "kept.npy", tmp_path / "out" / "y.npy"
+    target.touch(0o600)
+    link.parent.mkdir()
+    link.symlink_to(target)
+    copy(saved(np.float32([1, 2])), "f4")
+    assert link.is_symlink() and target.stat().st_mode & 0o777 == 0o600
+    assert np.load(target).tolist() == [1, 2]
