@@ -280,6 +280,31 @@ def test_a_small_file_cannot_fill_the_memory():
     assert refusal(pack(file)).code == "limit"
 
 
+def test_a_name_counts_for_each_use():
+    net = Net()
+    x = net.input(name="x" * 100_000)
+    assert "may fill at most" in str(refusal(net.model(net.op("ADD_N", [x] * 11_000))))
+
+
+def test_weights_count_each_time_they_are_transposed():
+    net = Net()
+    x = net.input(shape=[1, 1 << 20])
+    shared = net.buffer(bytes(1 << 20))
+    weights = [net.tensor("int8", [1, 1 << 20], 0.5, buffer=shared) for _ in range(16)]
+    outputs = [net.op("FULLY_CONNECTED", [x, each]) for each in weights]
+    unused = Net(net)  # its names take the allowance's 1 GiB, but no memory
+    unused.finish(*[unused.tensor(name="x" * (1 << 16))] * (1 << 14))
+    assert "(FULLY_CONNECTED): the tensors and names" in str(refusal(net.model(*outputs)))
+
+
+def test_arithmetic_of_another_kind_is_refused():
+    net = Net()
+    inputs = [net.input(shape=[1, 4]), net.constant(random("int8", [2, 4]), 0.5)]
+    chosen = options("FullyConnected", quantSpec=[1])
+    error = refusal(net.model(net.op("FULLY_CONNECTED", inputs, None, chosen)))
+    assert error.code == "unsupported" and "quant_spec" in str(error)
+
+
 def test_all_unsupported_operators_are_named_at_once():
     net = Net()
     inner = Net(net)

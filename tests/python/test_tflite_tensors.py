@@ -30,6 +30,7 @@ MOVES = [
     strided([1, 0, 2], [2, 0, 5], [1, 1, 2], ellipsisMask=0b010),
     strided([0, 1, 0, 3], [0, 2, 0, 4], [1] * 4, newAxisMask=1, ellipsisMask=4, shrinkAxisMask=8),
     strided([0, 1, 2, 3], [1, 2, 3, 4], [1] * 4, offset=True),
+    strided([-2, -9, 2, 9], [2, 2, 3, -3], [1, 1, 1, -1], offset=True, beginMask=0b0100),
     strided([1], [2], [1]),
     ("TILE", [X, [2, 1, 3, 1]], None),
     ("BROADCAST_TO", [X, [3, *SHAPE]], None),
@@ -140,9 +141,12 @@ CORNERS = np.float32([-np.inf, -2, -0.0, 0, 3])
         ("POW", [np.abs(FLOATS), FLOATS[0]], "float32", None),
         ("POW", [SIGNED, int32([0], [3])], "int32", None),
         ("ATAN2", np.meshgrid(CORNERS, CORNERS[1:]), "float32", None),
+        ("ATAN2", np.meshgrid(*[np.float32([np.inf, -np.inf, 0, np.nan])] * 2), "float32", None),
         ("ADD_N", [FLOATS, FLOATS * 2, FLOATS + 1], "float32", None),
         ("BITWISE_XOR", [SIGNED, DIVISORS], "int32", None),
         ("RIGHT_SHIFT", [SIGNED * 1000, int32([0], [3], [30])], "int32", None),
+        ("RIGHT_SHIFT", [SIGNED * 1000, int32([-1], [32], [99])], "int32", None),
+        ("RIGHT_SHIFT", [np.uint8([200, 100]), np.uint8([8, 8])], "uint8", None),
         ("BITCAST", [FLOATS], "int32", None),
         ("CAST", [TIES], "int32", None),
         ("CAST", [SIGNED], "bool", None),
@@ -160,6 +164,7 @@ CORNERS = np.float32([-np.inf, -2, -0.0, 0, 3])
         ("FILL", [int32(2, 3), np.float32(1.5)], "float32", None),
         ("RANGE", [np.int32(9), np.int32(-2), np.int32(-3)], "int32", None),
         ("RANGE", [np.float32(0.5), np.float32(3), np.float32(0.75)], "float32", None),
+        ("RANGE", np.float32([0, 0.3, 0.1]), "float32", None),
         ("BROADCAST_ARGS", [int32(3, 1, 0), int32(4, 1)], "int32", None),
         ("RESHAPE", [FLOATS, int32(6, -1)], "float32", None),
         ("EXPAND_DIMS", [FLOATS, np.int32(-1)], "float32", None),
@@ -260,3 +265,33 @@ def test_spectra(shape, lengths, name):
         got, pairs = whimbrel(model, backend)([x])
         assert_close(got, part(expected).reshape(-1, 9))
         assert_close(pairs, np.stack([expected.real, expected.imag], -1))
+
+
+@pytest.mark.parametrize("factor", [3, 41, 47])
+def test_nearest_pixels_at_a_whole_factor(factor):
+    pixels = random("float32", [1, 3, 2, 1])
+    run("RESIZE_NEAREST_NEIGHBOR", [pixels], "float32", constants=[[3 * factor, 4]])
+
+
+def test_a_range_of_constants_is_counted_in_f32():
+    assert len(run("RANGE", [], "float32", constants=[0.0, 0.3, 0.1])[0]) == 3
+
+
+@pytest.mark.parametrize(
+    ("narrow", "dtype", "widen"),
+    [
+        *[("CAST", dtype, "CAST") for dtype in ("INT4", "UINT4", "INT2")],
+        ("QUANTIZE", "INT4", "DEQUANTIZE"),
+    ],
+)
+def test_a_result_of_few_bits_saturates(narrow, dtype, widen):
+    net = Net()
+    few = net.op(narrow, [net.input(shape=[4])], net.tensor(dtype, scale=1))
+    check(net.model(net.op(widen, [few])), [np.float32([-20, -1, 1, 20])])
+
+
+@pytest.mark.parametrize("scales", [0.5, [0.5, 0.25]])
+def test_a_quantised_table_gives_rows_of_f16(scales):
+    net = Net()
+    inputs = [net.input("int32", [3]), net.constant(random("int8", [2, 4]), scales)]
+    check(net.model(net.op("EMBEDDING_LOOKUP", inputs, net.tensor("float16"))), [int32(1, 0, 1)])

@@ -32,6 +32,13 @@ File::File(Bytes bytes, const MappedFile* mapping)
   for (const auto* graph : tables_of(model().subgraphs())) {
     require_within(Limit::nodes, count_of(graph->operators()), "the number of nodes");
     operators_ += count_of(graph->operators());
+    spend_on(*graph);
+  }
+  for (const auto* signature : tables_of(model().signatures())) {
+    spend(count_of(signature->key()));
+    for (const auto* aliases : {signature->inputs(), signature->outputs()}) {
+      for (const auto* alias : tables_of(aliases)) spend(count_of(alias->name()));
+    }
   }
 }
 
@@ -63,7 +70,6 @@ std::string File::name_of(const schema::Operator& op) const {
 }
 
 Tensor File::contents_of(const schema::Tensor& tensor) {
-  using enum schema::ElementType;
   if (tensor.external_buffer() != 0) {
     fail(ErrorCode::unsupported, "weights in another file are not supported");
   }
@@ -76,9 +82,7 @@ Tensor File::contents_of(const schema::Tensor& tensor) {
     scatter_sparse(*tensor.sparsity(), stored, dense);
     return with_valid_booleans(dense);
   }
-  const int bits = tensor.type() == INT4 || tensor.type() == UINT4 ? 4
-                   : tensor.type() == INT2                         ? 2
-                                                                   : 0;
+  const int bits = packed_bits(tensor);
   if (bits == 0) return copy(dtype, shape, stored);
   spend(stored.size() * 8 / bits);
   return unpack(dtype, shape, Tensor::borrow(DType::u8, {std::ssize(stored)}, stored.data()), bits);
@@ -100,10 +104,36 @@ Tensor File::zeros(DType dtype, const Extents& shape) {
 }
 
 void File::spend(size_t bytes) {
-  const size_t limit = 2 * bytes_.size() + (size_t{1} << 30);
+  // Weights of 2 bits fill four times their size, and as much again when they are transposed.
+  const size_t limit = 8 * bytes_.size() + (size_t{1} << 30);
   bytes_spent_ += bytes;
   if (bytes_spent_ > limit) {
-    fail(ErrorCode::limit, "the tensors of a model of this size may fill at most {} bytes", limit);
+    fail(ErrorCode::limit,
+         "the tensors and names of a model of this size may fill at most {} bytes", limit);
+  }
+}
+
+void File::spend_on(const schema::Subgraph& graph) {
+  const auto spend_on_tensors = [&](const List<int32_t>* positions) {
+    for (const int64_t position : numbers_of(positions)) {
+      spend(sizeof(Tensor));
+      if (position < 0 || position >= count_of(graph.tensors())) continue;  // its reader refuses it
+      const schema::Tensor& tensor = *graph.tensors()->Get(position);
+      spend(count_of(tensor.name()) + sizeof(int64_t) * count_of(tensor.shape_signature()));
+      if (const schema::Quantization* lists = tensor.quantization()) {
+        spend(sizeof(double) * std::max(count_of(lists->scales()), count_of(lists->zero_points())));
+      }
+    }
+  };
+  spend_on_tensors(graph.inputs());
+  spend_on_tensors(graph.outputs());
+  for (const schema::Operator* op : tables_of(graph.operators())) {
+    spend_on_tensors(op->inputs());
+    spend_on_tensors(op->outputs());
+    spend(name_of(*op).size() + count_of(op->custom_options()));
+    if (const auto* variable = op->options_as_VariableOptions()) {
+      spend(count_of(variable->container()) + count_of(variable->name()));
+    }
   }
 }
 

@@ -97,6 +97,8 @@ class File {
 
   /// Counts memory towards the limit on what a small file can make us allocate.
   void spend(size_t bytes);
+  /// Counts the names and lists that reading a subgraph copies. Any number of tables may share one.
+  void spend_on(const schema::Subgraph& graph);
   /// Counts an operator as translated. Subgraphs may call each other any number of times.
   void count_operator();
 

@@ -90,6 +90,7 @@ QuantizedValue hybrid_weights(Translation& t, QuantizedValue weights) {
   }
   const BitCast as_signed{DType::i8};
   const Tensor& stored = weights.value.constant();
+  if (stored) t.scope().file().spend(stored.byte_size());
   weights.value = stored ? t.builder().constant(evaluate(as_signed, {stored})[0])
                          : t.add(as_signed, {weights.value});
   return weights;

@@ -20,6 +20,7 @@ Scope::Scope(File& file, int64_t subgraph, Graph& graph, Variables& variables, i
 
 Scope Scope::nested(int64_t subgraph, Graph& graph, Variables& variables) const {
   require_within(Limit::nesting, depth_ + 1, "the depth of subgraphs");
+  file_.spend_on(file_.subgraph(subgraph));
   return {file_, subgraph, graph, variables, depth_ + 1};
 }
 
@@ -119,7 +120,10 @@ Value Scope::dequantize_blocks(const schema::Blocks& blocks, Value integers) {
 
 Value Scope::transposed_constant(Value constant, const std::vector<int64_t>& perm) {
   Value& known = transposed_[{constant.id(), perm}];
-  if (!known) known = graph_.add_constant(transposed(constant.constant(), {perm}), constant.name());
+  if (!known) {
+    file_.spend(constant.constant().byte_size());
+    known = graph_.add_constant(transposed(constant.constant(), {perm}), constant.name());
+  }
   return known;
 }
 

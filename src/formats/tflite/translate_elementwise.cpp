@@ -7,6 +7,7 @@
 
 #include "formats/formulas.h"
 #include "formats/tflite/int16.h"
+#include "ops/quantization/formulas.h"
 #include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/layers.h"
 #include "whimbrel/ops/numeric.h"
@@ -81,9 +82,17 @@ Expression angle_of(Element y, Element x) {
   const auto is_negative = [](Element number) {
     return minimum(number, 1 / number) < 0;
   };  // -0 too
-  const Expression acute = select(equal(y, 0), 0, atan(abs(y) / abs(x)));
+  // Two zeros or two infinities have no quotient.
+  const Expression acute =
+      select(equal(abs(y), abs(x)), select(equal(y, 0), 0, pi / 4), atan(abs(y) / abs(x)));
   const Expression angle = select(is_negative(x), pi - acute, acute);
   return select(is_negative(y), -angle, angle);
+}
+
+Results right_shift(Translation& t) {
+  const auto bits = static_cast<int64_t>(8 * size_of(t.input(0).dtype()));
+  const Expression places = clamp(Expression::input(1), {0, bits - 1});
+  return t.add(Formula{shift_right(Expression::input(0), places)}, t.inputs());
 }
 
 // SELECT alone may choose whole entries of the first axis.
@@ -183,7 +192,7 @@ constexpr auto translators = std::to_array<Translator>({
     {"RELU6", clip<0, 6>},
     {"RELU_0_TO_1", clip<0, 1>},
     {"RELU_N1_TO_1", clip<-1, 1>},
-    {"RIGHT_SHIFT", binary<shift_right>},
+    {"RIGHT_SHIFT", right_shift},
     {"ROUND", plain<Round>},
     {"RSQRT", plain<Rsqrt>},
     {"SELECT", choose<true>},

@@ -41,7 +41,7 @@ Results embedding_lookup(Translation& t) {
   require(quantization.has_value(), "{} has no scale and zero point", describe(t.input_tensor(1)));
   const Value rows = t.add(Gather{}, {table, ids});
   if (quantization->is_per_tensor() || quantization->axis != 0) {
-    return dequantize(t.builder(), rows, *quantization);
+    return t.cast(dequantize(t.builder(), rows, *quantization), t.output_dtype());
   }
   const auto of_rows = [&](const auto& numbers) {
     const Value all =
@@ -50,7 +50,7 @@ Results embedding_lookup(Translation& t) {
     return laid_along(t, t.add(Gather{}, {all, ids}), 0, known_rank(rows));
   };
   constexpr auto in = Expression::input;
-  return t.add(Formula{(cast(in(0), DType::f32) - in(1)) * in(2)},
+  return t.add(Formula{cast((cast(in(0), DType::f32) - in(1)) * in(2), t.output_dtype())},
                {rows, of_rows(quantization->zero_points), of_rows(quantization->scales)});
 }
 

@@ -68,6 +68,7 @@ class Arithmetic {
     return static_cast<float>(operands_.at(index).quantization->scales[0]);
   }
   Value look_up(Value x, const Tensor& table) {
+    t_.scope().file().spend(table.byte_size());
     return t_.add(Lookup{}, {x, t_.builder().constant(table)});
   }
   Value finish(const Expression& steps, const std::vector<Value>& inputs) {

@@ -112,6 +112,7 @@ Results transpose_conv_3d(Translation& t) {
 Results fully_connected(Translation& t) {
   const auto& options = t.options<schema::FullyConnectedOptions>();
   if (options.has_shuffled_weights()) refuse("a shuffled layout of weights");
+  if (count_of(options.quant_spec()) > 0) refuse("the option quant_spec");
   Product product{.data = required_operand(t, 0),
                   .weights = rearranged(t, t.operand(1), {1, 0}),
                   .activation = options.activation(),

@@ -134,9 +134,15 @@ Results broadcast_shapes(Translation& t) {
   return t.add(Formula{select(equal(first, 1), Expression::input(1), first)}, shapes);
 }
 
+// LiteRT counts the steps in f32, where there are three of 0.1 in 0.3. A Range finds four.
 Results range(Translation& t) {
-  return t.add(Range{},
-               {t.as_scalar(t.input(0)), t.as_scalar(t.input(1)), t.as_scalar(t.input(2))});
+  const Value start = t.as_scalar(t.input(0));
+  const Value limit = t.as_scalar(t.input(1));
+  const Value step = t.as_scalar(t.input(2));
+  if (start.dtype() != DType::f32) return t.add(Range{}, {start, limit, step});
+  const Value count = t.add(Div{}, {t.add(Sub{}, {limit, start}), step});
+  const Value steps = t.add(Range{}, {t.scalar(0, start), count, t.scalar(1, start)});
+  return t.add(Add{}, {start, t.add(Mul{}, {steps, step})});
 }
 
 Results reverse(Translation& t) {

@@ -33,7 +33,6 @@ class Subscript {
     require(
         std::has_single_bit(static_cast<uint32_t>(options_.ellipses())) || options_.ellipses() == 0,
         "it may have at most one ellipsis");
-    if (options_.ends_are_lengths()) ends_ = t.add(Add{}, {starts_, ends_});
 
     const int64_t rank = known_rank(t.input(0));
     int64_t axis = 0;
@@ -87,9 +86,16 @@ class Subscript {
     const Value first = start_of(entry);
     Value last = has_open_end ? t_.list({step < 0 ? INT64_MIN : INT64_MAX})
                               : t_.add(Gather{}, {ends_, t_.list({entry})});
+    constexpr auto in = Expression::input;
+    if (options_.ends_are_lengths() && !has_open_end) {
+      // A length counts from where the slice really starts.
+      const int back = step < 0 ? 1 : 0;
+      const Expression start = select(in(0) < 0, in(0) + in(1), in(0));
+      last = t_.add(Formula{minimum(maximum(start, -back), in(1) - back) + in(2)},
+                    {first, extent_of(t_, t_.input(0), axis), last});
+    }
     if (step < 0 && !has(options_.open_starts(), entry)) {
       // Going back from before the first element gives nothing, where a Slice would take that one.
-      constexpr auto in = Expression::input;
       last = t_.add(Formula{select(in(0) + in(1) < 0, 0, in(2))},
                     {first, extent_of(t_, t_.input(0), axis), last});
     }

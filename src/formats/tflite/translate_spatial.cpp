@@ -88,9 +88,16 @@ Results resize_bilinear(Translation& t) {
   return t.compute(op, {t.operand_like_output(), {sizes}});
 }
 
+// Not every whole factor does: in f32, 41 steps of 1/41 fall short of the next pixel.
 bool repeats_pixels(Value x, Value sizes) {
   const std::vector<Dim> wanted = sizes.descriptor().integers().value();
-  return wanted[0] % x.shape()[1] == 0 && wanted[1] % x.shape()[2] == 0;
+  for (const size_t axis : {0, 1}) {
+    const Dim factor = wanted[axis] / x.shape()[axis + 1];
+    if (wanted[axis] % x.shape()[axis + 1] != 0 || !factor.is_constant()) return false;
+    const auto steps = static_cast<float>(factor.value());
+    if (steps * (1 / steps) < 1) return false;
+  }
+  return true;
 }
 
 // Which pixel is the nearest hangs on ties, so unless each is simply repeated, the places are

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "formats/tflite/int16.h"
+#include "ops/quantization/formulas.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel::tflite {
@@ -19,6 +20,14 @@ std::optional<Quantization> narrow_quantization_of(const schema::Tensor& tensor)
 const Translator* find_in(std::span<const Translator> family, std::string_view name) {
   const auto found = std::ranges::find(family, name, &Translator::name);
   return found != family.end() ? &*found : nullptr;
+}
+
+// A result of 2 or 4 bits is worked out in a byte, but saturates at the ends of its own range.
+Value saturated(Translation& t, Value result, const schema::Tensor& declared) {
+  const int bits = packed_bits(declared);
+  if (bits == 0 || result.constant()) return result;
+  const IntegerRange range = IntegerRange::of(dtype_of(declared), bits);
+  return t.add(Formula{clamp(Expression::input(0), range)}, {result});
 }
 
 }  // namespace
@@ -40,7 +49,7 @@ void Translation::run() {
             outputs_.size());
     for (size_t i = 0; i < results.size(); ++i) {
       if (!results[i]) continue;  // a resource, which the translator has defined
-      scope_.define(outputs_[i], {results[i]});
+      scope_.define(outputs_[i], {saturated(*this, results[i], output_tensor(i))});
     }
   } catch (const Error& error) {
     throw blamed(error, scope_.file().name_of(op_));

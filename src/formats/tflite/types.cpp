@@ -41,6 +41,11 @@ DType dtype_of(const schema::Tensor& tensor) {
   }
 }
 
+int packed_bits(const schema::Tensor& tensor) {
+  using enum schema::ElementType;
+  return tensor.type() == INT4 || tensor.type() == UINT4 ? 4 : tensor.type() == INT2 ? 2 : 0;
+}
+
 Extents extents_of(const schema::Tensor& tensor) {
   if (count_of(tensor.shape()) + (is_complex(tensor) ? 1 : 0) > static_cast<int64_t>(max_rank)) {
     fail(ErrorCode::limit, "{} has more than {} axes", describe(tensor), max_rank);

@@ -15,6 +15,9 @@ std::string describe(const schema::Tensor& tensor);
 
 bool is_complex(const schema::Tensor& tensor);
 DType dtype_of(const schema::Tensor& tensor);
+
+/// 2 or 4 for numbers that share a byte in the file and have one each here, or else 0.
+int packed_bits(const schema::Tensor& tensor);
 /// The shape that it had when the model was converted.
 Extents extents_of(const schema::Tensor& tensor);
 /// With a symbol, such as "`name`_0", for each extent that may vary.
