@@ -347,6 +347,20 @@ def test_the_mark_of_a_space_is_one_character(tmp_path, mark):
         text.Tokenizer(str(save(tmp_path, model("unigram"), pre_tokenizer=metaspace)))
 
 
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"normalizer": {"type": "Prepend", "prepend": "a" * 257}},
+        {"post_processor": TEMPLATE | {"single": template(("A", 0)) * 257}},
+        {"post_processor": TEMPLATE | {"special_tokens": {"end": {"ids": [3] * 257}}}},
+    ],
+)
+def test_what_is_repeated_must_be_short(tmp_path, parts):
+    with pytest.raises(wb.Error, match="may have 256") as raised:
+        text.Tokenizer(str(save(tmp_path, model("pieces"), **parts)))
+    assert raised.value.code == "limit"
+
+
 def test_normalizers_cannot_fill_the_memory(tmp_path):
     def tokenizer(step, count):
         steps = {"type": "Sequence", "normalizers": [step] * count}

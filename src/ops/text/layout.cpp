@@ -69,13 +69,21 @@ void Layout::read_post_processor(const Setting& setting) {
 // The first version of the format wraps each part, and gives special tokens by name.
 Layout::Template Layout::read_template(const Setting& parts, const Setting& special_tokens,
                                        size_t texts) {
+  // Each part may repeat a text, or a token's ids.
+  constexpr size_t most = 256;
+  const auto require_few = [&](size_t count) {
+    if (count <= most) return;
+    fail(ErrorCode::limit, "a template may have {} parts, of as many ids each", most);
+  };
   Template result;
   for (const Setting& part : parts.items()) {
+    require_few(result.size() + 1);
     if (const Setting token = part["SpecialToken"]) {
       const std::string& name = token["id"].text();
       const Setting ids = special_tokens[name.c_str()]["ids"];
       require(ids.is_list(), "the template's token \"{}\" has no ids", name);
       result.push_back({.ids = read_ids(ids), .type = token["type_id"].count_or(0)});
+      require_few(result.back().ids.size());
       continue;
     }
     const Setting inner = part["Sequence"] ? part["Sequence"] : part;

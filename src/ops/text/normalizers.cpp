@@ -2,6 +2,7 @@
 #include <array>
 #include <utility>
 
+#include "core/check.h"
 #include "ops/text/components.h"
 #include "ops/text/unicode.h"
 
@@ -82,9 +83,14 @@ Normalizer read_step(const Setting& setting) {
     return strip(setting["strip_left"].flag_or(true), setting["strip_right"].flag_or(true));
   }
   if (type == "Prepend") {
-    return [prefix = setting["prepend"].text()](std::string_view text) {
-      return text.empty() ? "" : prefix + std::string(text);
-    };
+    // It is repeated after each added token of a text.
+    constexpr size_t max_bytes = 256;
+    const std::string& prefix = setting["prepend"].text();
+    if (prefix.size() > max_bytes) {
+      fail(ErrorCode::limit, "the prefix of a Prepend may have {} bytes", max_bytes);
+    }
+    return
+        [prefix](std::string_view text) { return text.empty() ? "" : prefix + std::string(text); };
   }
   if (type == "Replace") {
     return [regex = read_pattern(setting["pattern"]), content = setting["content"].text()](
