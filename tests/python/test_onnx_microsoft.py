@@ -26,7 +26,8 @@ def key_masks(keys):
     ends = np.int32([keys, 2, 4])
     by_key = np.int32(np.arange(keys) < ends[:, None])
     by_query = by_key[:, None] * np.int32(np.tri(TOKENS, keys, 1))
-    return [None, ends, by_key, by_query, np.append(ends, np.int32([1, 0, 2]))]
+    with_offsets = np.int32([*ends, *range(2 * BATCH + 2)])
+    return [None, ends, by_key, by_query, with_offsets, np.append(ends, np.int32([1, 0, 2]))]
 
 
 def test_gelus():
@@ -80,7 +81,7 @@ def test_embed_layer_norm():
     assert_agrees(*fused("EmbedLayerNormalization", words, words % 2, *tables, *rest, outputs=3))
 
 
-@pytest.mark.parametrize("mask", range(5))
+@pytest.mark.parametrize("mask", range(6))
 def test_attention(mask):
     weights = [floats(WIDTH, 3 * WIDTH) / 5, floats(3 * WIDTH)]
     attributes = {"num_heads": HEADS, "qkv_hidden_sizes": [20, 20, 32], "scale": 0.2}
@@ -95,7 +96,7 @@ def test_attention(mask):
     )
 
 
-@pytest.mark.parametrize("mask", range(4))
+@pytest.mark.parametrize("mask", range(5))
 def test_multi_head_attention(mask):
     keys, values, bias = floats(BATCH, 7, WIDTH), floats(BATCH, 7, 10), floats(2 * WIDTH + 10)
     rest = [key_masks(7)[mask], floats(BATCH, 1, TOKENS, 7)]
@@ -108,6 +109,22 @@ def test_multi_head_attention_with_a_cache():
     bias = floats(3 * WIDTH)
     assert_agrees(*fused("MultiHeadAttention", X, -X, X / 2, bias, None, None, *past, **attributes))
     assert_agrees(*fused("MultiHeadAttention", X, *past, bias, num_heads=HEADS))
+
+
+@pytest.mark.parametrize("count", [2, 7])
+def test_one_way_attention_with_another_number_of_keys(count):
+    keys, past = floats(2, BATCH, count, WIDTH), floats(2, BATCH, HEADS, PAST, WIDTH // HEADS)
+    attributes = {"num_heads": HEADS, "unidirectional": 1}
+    assert_agrees(*fused("MultiHeadAttention", X, *keys, **attributes))
+    rest = [None, None, None, *past]
+    assert_agrees(*fused("MultiHeadAttention", X, *keys, *rest, outputs=3, **attributes))
+
+
+def test_the_scales_of_an_integer_product_come_in_either_order():
+    a, b = np.uint8(floats(2, 4, 4, low=0, high=200))
+    for scales in [(floats(4), 0.1), (0.1, floats(4, 1))]:
+        assert_agrees(*fused("MatMulIntegerToFloat", a, b, *scales))
+        assert_agrees(*fused("MatMulIntegerToFloat", a, b, *scales[::-1]))
 
 
 def test_what_is_not_understood_is_refused():

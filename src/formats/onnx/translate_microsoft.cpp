@@ -105,7 +105,7 @@ Results embed_layer_norm(Translation& t) {
 }
 
 // A mask is 0 or 1 for each key of a sequence, or of a query. A list instead holds the end of each
-// sequence's keys, and perhaps then the start of each.
+// sequence's keys, and perhaps then the start of each. With 3 * batch + 2 entries, only ends count.
 void add_key_mask(Translation& t, ScoreBias& bias, Value mask, Value keys) {
   constexpr auto in = Expression::input;
   const double filler = t.number("mask_filter_value", -10000);
@@ -115,8 +115,11 @@ void add_key_mask(Translation& t, ScoreBias& bias, Value mask, Value keys) {
     return bias.allow(0 < in(0), {t.add(spread, {mask})}, filler);
   }
   if (known_rank(mask) != 1) refuse(fmt::format("a mask of type {}", mask.type()));
-  const Value missing =
-      t.add(Formula{2 * in(0) - in(1)}, {extent_of(t, keys, 0), extent_of(t, mask, 0)});
+  const Value batch = extent_of(t, keys, 0);
+  const Value used = t.add(Formula{select(equal(in(1), 3 * in(0) + 2), in(0), in(1))},
+                           {batch, extent_of(t, mask, 0)});
+  mask = t.add(Slice{{0}}, {mask, t.list({0}), used});
+  const Value missing = t.add(Formula{2 * in(0) - in(1)}, {batch, used});
   const Value both = t.add(Concat{}, {mask, t.add(Expand{}, {t.scalar(0, mask), missing})});
   const Node bounds =
       t.builder().add_node(Split{}, {reshape(t, t.cast(both, DType::i64), {-1, 1, 1, 1})});
@@ -124,13 +127,19 @@ void add_key_mask(Translation& t, ScoreBias& bias, Value mask, Value keys) {
              {count_along(t, extent_of(t, keys, 2)), bounds.output(0), bounds.output(1)}, filler);
 }
 
-Value attend(Translation& t, Value queries, Value keys, Value values, Value mask, Value extra) {
+// If there are more or fewer new keys than queries, a one-way mask is as ONNX Runtime has it on the
+// CPU: the first query lies just after the past, and the last sees every key.
+Value attend(Translation& t, Value queries, Value keys, Value values, Value mask, Value extra,
+             Value past) {
+  constexpr auto in = Expression::input;
   ScoreBias bias(t, queries.dtype());
   add_key_mask(t, bias, mask, keys);
   bias.add(extra);
   if (t.flag("unidirectional")) {
-    const Value offset = t.add(Sub{}, {extent_of(t, keys, 2), extent_of(t, queries, 2)});
-    bias.allow(0 <= Expression::input(0), {key_distances(t, queries, keys, offset)});
+    const Value offset = past ? extent_of(t, past, -2) : t.list({0});
+    const Value count = extent_of(t, queries, 2);
+    bias.allow(Or::formula(0 <= in(0), equal(in(1) + 1, in(2))),
+               {key_distances(t, queries, keys, offset), count_along(t, count, 0, 2), count});
   }
   const double scale = read_scale(t, queries);
   return merge_heads(t, t.add(Attention{scale}, {queries, keys, values, bias.value()}));
@@ -154,7 +163,7 @@ Results attention(Translation& t) {
   const Value keys = heads_of(1);
   const Value values = heads_of(2);
   std::vector outputs{
-      attend(t, heads_of(0), keys, values, t.optional_input(3), t.optional_input(5))};
+      attend(t, heads_of(0), keys, values, t.optional_input(3), t.optional_input(5), past)};
   if (wants_output(t, 1)) {
     outputs.push_back(
         t.add(Concat{}, {t.add(Unsqueeze{{0}}, {keys}), t.add(Unsqueeze{{0}}, {values})}));
@@ -177,10 +186,12 @@ Results multi_head_attention(Translation& t) {
     heads[i] = split_heads(t, x, t.integer("num_heads"));
     start = end;
   }
-  const Value keys = after_past(t, t.optional_input(6), heads[1]);
+  const Value past = t.optional_input(6);
+  const Value keys = after_past(t, past, heads[1]);
   const Value values = after_past(t, t.optional_input(7), heads[2]);
-  return std::vector{attend(t, heads[0], keys, values, t.optional_input(4), t.optional_input(5)),
-                     keys, values};
+  return std::vector{
+      attend(t, heads[0], keys, values, t.optional_input(4), t.optional_input(5), past), keys,
+      values};
 }
 
 constexpr auto translators = std::to_array<Translator>({

@@ -78,9 +78,14 @@ Results gemm(Translation& t) {
   return t.optional_input(7) ? quantized_product(t, a, b, bias, 7) : real_product(t, a, b, bias);
 }
 
+// Both scales broadcast to the result, so a list is by column even as the first: the optimiser
+// writes them in either order.
 Results integer_matmul_to_float(Translation& t) {
-  const Scaled a{t.input(0), t.input(2), t.optional_input(4)};
+  Scaled a{t.input(0), t.input(2), t.optional_input(4)};
   const Scaled b{t.input(1), t.input(3), t.optional_input(5)};
+  if (known_rank(a.scale) == 1 && a.scale.shape()[0] != 1) {
+    a.scale = folded(t, Unsqueeze{{0}}, {a.scale});
+  }
   return plus(t, t.cast(real_product(t, a, b), a.scale.dtype()), t.optional_input(6));
 }
 
