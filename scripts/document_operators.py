@@ -49,6 +49,9 @@ Nor is the domain `ai.onnx.ml`, or the training operators.
 - DequantizePacked reads the formats whose blocks hold 32 weights.
 - A value's rank may depend on the data. The few operators that need it early, such as Einsum, Tile
   and Attention, then refuse that value.
+- A tensor has at most 8 axes, also inside an operator. Tile needs one to spare.
+- Unless its condition is constant, both branches of an If must be valid for the shapes and
+  constants that are known when the model is loaded.
 - An index that is out of range is an error. An integer divided by zero is zero.
 
 `python tests/python/test_onnx_node_suite.py` counts the cases of ONNX's own suite that Whimbrel and

@@ -150,3 +150,30 @@ def test_random_numbers_have_their_distributions():
     with np.errstate(divide="ignore"):
         x = run("Multinomial", np.log(chances)[None] + 5, sample_size=count)
     np.testing.assert_allclose(np.bincount(x[0]) / count, chances, atol=0.01)
+
+
+def test_an_exponent_is_not_rounded_to_the_type_of_the_base():
+    assert run("Pow", np.float32([-1]), ints(2**24 + 1)) == -1
+    assert np.isnan(run("Pow", np.float32([-2]), np.float64([2 + 1e-9])))
+    assert run("Pow", np.int32([0]), ints(2**32)) == 0
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("dtype", [np.uint64, np.int64, np.int8])
+def test_a_scattered_mean_does_not_overflow(dtype, backend):
+    limits = np.iinfo(dtype)
+    rows = np.random.default_rng(0).integers(limits.min, limits.max, (4, 30), dtype)
+    rows[:, :2] = np.array([limits.min, limits.max], dtype)
+    indices = np.zeros((3, 30), np.int64)
+    means = run("ScatterElements", rows[:1], indices, rows[1:], reduction="mean", backend=backend)
+    assert means[0].tolist() == [sum(column) // 4 for column in rows.T.tolist()]
+
+
+def test_hardmax_of_nothing():
+    assert run("Hardmax", floats(2, 0), symbolic=True).shape == (2, 0)
+    assert run("Hardmax", np.float32([-np.inf, -np.inf])).tolist() == [1, 0]
+
+
+def test_gemm_scales_integers_by_fractions():
+    a, b, c = np.int32([[1, 2]]), np.int32([[3, 5], [4, 6]]), np.int32([3, 1])
+    assert_close(run("Gemm", a, b, c, alpha=0.5, beta=-1.5), np.int32([[1, 7]]))

@@ -1,6 +1,7 @@
 // Arithmetic, logic, casts and activations.
 
 #include <array>
+#include <cmath>
 #include <limits>
 #include <optional>
 
@@ -69,13 +70,23 @@ Results mean(Translation& t) {
   return t.add(Div{}, {sum, t.scalar(static_cast<double>(t.node().inputs.size()), sum)});
 }
 
+// Rounding an exponent could make it even or whole, which matters to a negative base.
+bool is_exact_in_f32(Value exponent) {
+  const Tensor& known = exponent.constant();
+  if (exponent.dtype() == DType::f32 || size_of(exponent.dtype()) <= 2) return true;
+  if (!known || known.size() != 1) return false;
+  const double number = known.number_at(0);
+  return std::abs(number) <= 0x1p24 && number == static_cast<float>(number);
+}
+
 // The exponent may have another type than the base, which the result keeps.
 Results power(Translation& t) {
   const Value base = t.input(0);
   const Value exponent = t.input(1);
-  const bool base_type_serves = base.dtype() == exponent.dtype() || base.dtype() == DType::f32 ||
-                                (is_integer(base.dtype()) && is_integer(exponent.dtype()));
-  const DType common = base_type_serves ? base.dtype() : DType::f64;
+  const bool base_type_serves =
+      base.dtype() == exponent.dtype() || (base.dtype() == DType::f32 && is_exact_in_f32(exponent));
+  const bool of_integers = is_integer(base.dtype()) && is_integer(exponent.dtype());
+  const DType common = base_type_serves ? base.dtype() : of_integers ? DType::i64 : DType::f64;
   return t.cast(t.add(Pow{}, {t.cast(base, common), t.cast(exponent, common)}), base.dtype());
 }
 

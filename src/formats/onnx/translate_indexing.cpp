@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "core/strides.h"
+#include "formats/formulas.h"
 #include "formats/onnx/idioms.h"
 #include "ops/shape/transpose.h"
 #include "whimbrel/ops/shape.h"
@@ -20,9 +22,12 @@ Results arg_extreme(Translation& t) {
   return t.flag("keepdims", true) ? found : t.add(Squeeze{{axis}}, {found});
 }
 
+// One element more is searched, so that an empty axis has a maximum too.
 Value mark_maximum(Translation& t, Value x, int64_t axis) {
+  const Value longer = t.add(Pad{}, {x, spread_pads(t, x, t.list({0, 1}), t.list({axis})),
+                                     t.scalar(-std::numeric_limits<double>::infinity(), x)});
   const Value positions = count_along(t, extent_of(t, x, axis), axis, known_rank(x));
-  return t.cast(t.add(Equal{}, {t.add(ArgExtreme{axis}, {x}), positions}), x.dtype());
+  return t.cast(t.add(Equal{}, {t.add(ArgExtreme{axis}, {longer}), positions}), x.dtype());
 }
 
 Results hardmax(Translation& t) { return along_axis(t, mark_maximum); }
@@ -60,20 +65,25 @@ Results unique(Translation& t) {
   return results;
 }
 
-// The original element counts too, and a mean of integers is rounded down.
+// The original element counts too, and a mean of integers is rounded down. They are summed in
+// halves of 32 bits, so that no sum overflows.
 Value scatter_mean(Translation& t, const Op& add, Value x, Value indices, Value updates) {
   const DType dtype = x.dtype();
   require(dtype != DType::boolean, "booleans have no mean");
   const DType whole = is_unsigned(dtype) ? DType::u64 : DType::i64;
   x = t.cast(x, is_float(dtype) ? DType::f64 : whole);
   updates = t.cast(updates, x.dtype());
-  const Value sums = t.add(add, {x, indices, updates});
+  const auto sums = [&](const Expression& term) {
+    return t.add(add, {t.add(Formula{term}, {x}), indices, t.add(Formula{term}, {updates})});
+  };
   const Value counts = t.add(add, {filled_like(t, 1, x), indices, filled_like(t, 1, updates)});
-  const Expression sum = Expression::input(0);
-  const Expression count = Expression::input(1);
-  const Expression mean = sum / count;
-  const Formula divide{is_float(dtype) ? mean : select(sum < mean * count, mean - 1, mean)};
-  return t.cast(t.add(divide, {sums, counts}), dtype);
+  constexpr auto in = Expression::input;
+  if (is_float(dtype)) return t.cast(t.add(Div{}, {sums(in(0)), counts}), dtype);
+  constexpr double half = 0x1p32;
+  const Expression low = in(0) & (half - 1);
+  const Expression rest = floor_modulo(in(0), in(2), false);
+  const Formula mean{(in(0) - rest) / in(2) * half + (rest * half + in(1)) / in(2)};
+  return t.cast(t.add(mean, {sums((in(0) - low) / half), sums(low), counts}), dtype);
 }
 
 template <Operator T>

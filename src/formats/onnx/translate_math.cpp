@@ -15,11 +15,7 @@ Value transposed(Translation& t, Value matrix) {
 }
 
 Value scaled(Translation& t, Value x, double factor) {
-  if (factor == 1) return x;
-  if (!is_float(x.dtype()) && (factor != std::trunc(factor) || factor < 0)) {
-    refuse(fmt::format("scaling integers by {}", factor));
-  }
-  return t.add(Mul{}, {x, t.scalar(factor, x)});
+  return factor == 1 ? x : t.add(Mul{}, {x, t.scalar(factor, x)});
 }
 
 // From opset 29 on, the first operand may have any rank.
@@ -32,8 +28,14 @@ Results gemm(Translation& t) {
   const Value b = matrix(1, "transB");
   const Value c = t.optional_input(2);
   const double beta = t.number("beta", 1);
-  const Value product = scaled(t, t.add(MatMul{}, {a, b}), t.number("alpha", 1));
-  return c && beta != 0 ? t.add(Add{}, {product, scaled(t, c, beta)}) : product;
+  const double alpha = t.number("alpha", 1);
+  const auto is_count = [](double factor) { return factor >= 0 && factor == std::trunc(factor); };
+  const bool keeps_type = is_float(a.dtype()) || (is_count(alpha) && is_count(beta));
+  const auto term = [&](Value x, double factor) {
+    return scaled(t, keeps_type ? x : t.cast(x, DType::f64), factor);
+  };
+  const Value product = term(t.add(MatMul{}, {a, b}), alpha);
+  return t.cast(c && beta != 0 ? t.add(Add{}, {product, term(c, beta)}) : product, a.dtype());
 }
 
 // Every group is computed and then some are picked, which needs less memory than a copy of the
