@@ -101,6 +101,36 @@ TEST(OpenCl, RunsInTheCallersContextOnTheCallersBuffers) {
       HasSubstr("does not belong"));
 }
 
+TEST(OpenCl, KnowsABufferThatIsWrappedTwice) {
+  cl_device_id device = opencl::open_device("opencl")->id();
+  const auto context =
+      opencl::create("", cl().CreateContext, nullptr, 1, &device, nullptr, nullptr);
+  const opencl::SharedContext shared(context.get(), device);
+  Tensor x = random_tensor({2, 64, 64}, 2);
+  const auto memory = opencl::create("", cl().CreateBuffer, context.get(), CL_MEM_COPY_HOST_PTR,
+                                     x.byte_size(), x.bytes().data());
+  const auto half = [&](size_t number) {
+    return shared.wrap(memory.get(), DType::f32, {64, 64}, number * x.byte_size() / 2);
+  };
+  for (const auto& [op, place] : {std::pair<Op, size_t>{Transpose{}, 0}, {Flatten{}, 1}}) {
+    const Tensor expected = evaluate(op, {half(0).clone()})[0];
+    Context run =
+        compile_workload(op, {{Type::of(expected)}}, {.backends = {shared.backend()}}).context();
+    run.bind({half(0)}, {half(place)});
+    run.execute();
+    EXPECT_TRUE(is_close(half(place).clone(), expected, 0)) << to_string(op);
+  }
+
+  const auto unaligned = opencl::create("", cl().CreateBuffer, context.get(), CL_MEM_USE_HOST_PTR,
+                                        64, x.data<float>() + 1);
+  EXPECT_THAT(error_of([&] { shared.wrap(unaligned.get(), DType::f32, {4}); }),
+              HasSubstr("host memory"));
+  const auto blind =
+      opencl::create("", cl().CreateBuffer, context.get(), CL_MEM_WRITE_ONLY, 64, nullptr);
+  EXPECT_THAT(error_of([&] { shared.wrap(blind.get(), DType::f32, {4}); }),
+              HasSubstr("WRITE_ONLY"));
+}
+
 TEST(OpenCl, FreesItsMemory) {
   const size_t before = opencl::allocated_bytes();
   {

@@ -123,6 +123,12 @@ std::shared_ptr<Buffer> Device::adopt(cl_mem memory) {
   require(memory != nullptr &&
               query<cl_context>(cl().GetMemObjectInfo, memory, CL_MEM_CONTEXT) == context(),
           "the buffer does not belong to this OpenCL context");
+  require(
+      (query<cl_mem_flags>(cl().GetMemObjectInfo, memory, CL_MEM_FLAGS) & CL_MEM_WRITE_ONLY) == 0,
+      "the buffer cannot be CL_MEM_WRITE_ONLY, because kernels read outputs too");
+  // A device may work in such memory itself, with accesses that must be aligned.
+  require(query<uintptr_t>(cl().GetMemObjectInfo, memory, CL_MEM_HOST_PTR) % tensor_alignment == 0,
+          "the buffer's host memory must start at a multiple of {} bytes", tensor_alignment);
   const auto bytes = query<size_t>(cl().GetMemObjectInfo, memory, CL_MEM_SIZE);
   check(cl().RetainMemObject(memory), "retain a buffer");
   return std::make_shared<DeviceBuffer>(shared_from_this(), Owned<cl_mem>(memory), bytes, false);

@@ -74,6 +74,8 @@ struct OpenDevices {
   std::mutex mutex;
   std::map<std::string, std::weak_ptr<Device>> by_name;
   std::vector<std::shared_ptr<Device>> kept;  // a context takes long to open
+  // Tensors are known to overlap only if they have one Buffer.
+  std::map<std::pair<const Device*, cl_mem>, std::weak_ptr<Buffer>> wrapped;
 };
 
 // It is never destroyed, because at exit a driver may be gone first.
@@ -158,7 +160,13 @@ SharedContext::SharedContext(cl_context context, cl_device_id device) {
 Tensor SharedContext::wrap(cl_mem memory, DType dtype, const Extents& shape, size_t offset) const {
   require(offset % tensor_alignment == 0, "the offset {} is not a multiple of {}", offset,
           tensor_alignment);
-  return {dtype, shape, device_->adopt(memory), offset};
+  OpenDevices& open = open_devices();
+  const std::scoped_lock lock(open.mutex);
+  std::erase_if(open.wrapped, [](const auto& known) { return known.second.expired(); });
+  std::weak_ptr<Buffer>& known = open.wrapped[{device_.get(), memory}];
+  std::shared_ptr<Buffer> buffer = known.lock();
+  if (!buffer) known = buffer = device_->adopt(memory);
+  return {dtype, shape, std::move(buffer), offset};
 }
 
 }  // namespace whimbrel::opencl
