@@ -1,7 +1,10 @@
 // Runs on the buffers that a context is given, and between its accessors.
 
 #include <algorithm>
+#include <array>
+#include <cstdint>
 #include <functional>
+#include <memory_resource>
 #include <utility>
 
 #include "runtime/conveyor.h"
@@ -11,16 +14,20 @@
 namespace whimbrel {
 namespace {
 
-bool overlap(const Tensor& a, const Tensor& b) {
-  if (!a || !b) return false;
-  if (a.buffer()->host() == nullptr || b.buffer()->host() == nullptr) {
-    return a.buffer() == b.buffer() && a.offset() < b.offset() + b.byte_size() &&
-           b.offset() < a.offset() + a.byte_size();
+// Where a tensor's bytes lie: in a device's buffer, or in the host's memory, which is number 0.
+struct Region {
+  Region(const Tensor& tensor, size_t position) : position(position) {
+    if (!tensor) return;
+    const auto host = reinterpret_cast<uintptr_t>(tensor.buffer()->host());
+    const uintptr_t memory = host != 0 ? 0 : reinterpret_cast<uintptr_t>(tensor.buffer().get());
+    begin = {memory, host + tensor.offset()};
+    end = {memory, begin.second + tensor.byte_size()};
   }
-  const std::less<const std::byte*> before;
-  return before(a.bytes().data(), b.bytes().data() + b.byte_size()) &&
-         before(b.bytes().data(), a.bytes().data() + a.byte_size());
-}
+
+  std::pair<uintptr_t, uintptr_t> begin;
+  std::pair<uintptr_t, uintptr_t> end;
+  size_t position;
+};
 
 void check_buffer(const Port& output, const Tensor& buffer) {
   require(buffer && buffer.dtype() != DType::string, "output \"{}\" needs a buffer of numbers",
@@ -142,23 +149,34 @@ size_t Context::Session::stream(size_t ahead) {
 // Kernels write straight into an output's buffer, unless an input lies there too.
 void Context::Session::run_on_buffers() {
   const std::vector<size_t>& positions = model_->interface.output_positions;
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    for (size_t other = 0; other < i; ++other) {
-      require(!overlap(outputs_[i].buffer, outputs_[other].buffer),
-              "outputs \"{}\" and \"{}\" share a buffer", (*ports_)[other].name, (*ports_)[i].name);
-    }
-  }
   const Program& program = model_->program;
   const ScopeExit forget([&] { std::ranges::fill(offers_, Tensor()); });
+  std::array<std::byte, 256 * sizeof(Region)> stack;
+  std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
+  std::pmr::vector<Region> regions(&memory);
+  regions.reserve(outputs_.size());
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const Tensor& buffer = outputs_[i].buffer;
-    const auto overlaps = [&](const Binding& input) { return overlap(input.buffer, buffer); };
-    if (!buffer || std::ranges::any_of(inputs_, overlaps)) continue;
+    if (!buffer) continue;
+    if (buffer.size() > 0) regions.emplace_back(buffer, i);
     const bool is_in_reach =
         buffer.buffer()->host() != nullptr
             ? program.slots[program.outputs[positions[i]]].memory == host_memory
             : lies_in(buffer, program.output_memories[positions[i]]) && buffer.offset() % 64 == 0;
     if (is_in_reach) offers_[i] = buffer;
+  }
+  std::ranges::sort(regions, {}, &Region::begin);
+  for (size_t i = 1; i < regions.size(); ++i) {
+    const auto [first, second] = std::minmax(regions[i - 1].position, regions[i].position);
+    require(regions[i - 1].end <= regions[i].begin, "outputs \"{}\" and \"{}\" share a buffer",
+            (*ports_)[first].name, (*ports_)[second].name);
+  }
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const Region input(inputs_[i].buffer, i);
+    for (auto output = std::ranges::upper_bound(regions, input.begin, {}, &Region::end);
+         output != regions.end() && output->begin < input.end; ++output) {
+      offers_[output->position] = {};
+    }
   }
   run_frame(fed_, offers_);
   for (size_t i = 0; i < outputs_.size(); ++i) {

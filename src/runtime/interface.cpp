@@ -7,6 +7,40 @@
 #include "whimbrel/suggestion.h"
 
 namespace whimbrel {
+namespace {
+
+bool is_expression(const Dim& dim) {
+  return !dim.is_constant() && !dim.is_symbol() && !dim.is_unknown();
+}
+
+// Rewrites rely on extents such as 2*n too. A symbol that has no axis of its own takes its value
+// from the first that is linear in it.
+void check_expressions(std::span<const Port> ports, std::span<const Datum*> given) {
+  std::map<std::string, Dim> values;
+  const auto value_of = [&](const std::string& name) {
+    return values.contains(name) ? values[name] : Dim::symbol(name);
+  };
+  for (const bool of_expressions : {false, true}) {
+    for (size_t i = 0; i < ports.size(); ++i) {
+      const Type& type = ports[i].type;
+      for (size_t axis = 0; axis < type.rank() && type.is_tensor(); ++axis) {
+        if (is_expression(type.shape[axis]) != of_expressions) continue;
+        const int64_t extent = given[i]->tensor().shape()[axis];
+        const Dim dim = type.shape[axis].substitute(value_of);
+        if (const std::vector<std::string> open = dim.symbols(); open.size() == 1) {
+          const Dim start = dim.substitute([](const std::string&) { return Dim(0); });
+          const Dim step = (dim - start) / Dim::symbol(open[0]);
+          if (step.is_constant()) values[open[0]] = max((extent - start) / step, 0);
+        }
+        require(may_equal(dim.substitute(value_of), extent),
+                "axis {} of input \"{}\" is {}, which cannot be {} with these inputs", axis,
+                ports[i].name, type.shape[axis], extent);
+      }
+    }
+  }
+}
+
+}  // namespace
 
 bool fits(const Tensor& tensor, const Type& type) {
   const auto may_be = [](const Dim& dim, int64_t extent) {
@@ -104,6 +138,10 @@ void Interface::arrange(std::span<const NamedInput> given, std::span<const Datum
   for (size_t position = 0; position < arranged.size(); ++position)
     check(position, arranged[position]);
   for (const Tie& tie : ties_) check(tie, arranged);
+  const auto has_expression = [](const Port& port) {
+    return std::ranges::any_of(port.type.shape, is_expression);
+  };
+  if (std::ranges::any_of(all_inputs_, has_expression)) check_expressions(all_inputs_, arranged);
 }
 
 void Interface::check(size_t position, const Datum* datum) const {

@@ -252,6 +252,37 @@ TEST(Inputs, EachFaultIsNamed) {
   EXPECT_THAT(values_of(model.run({{"b", two}, {"a", two}})["y"]), ElementsAre(2, 4));
 }
 
+TEST(Inputs, ExtentsThatAreExpressionsAreChecked) {
+  const auto error = [](const Dim& a, const Dim& b, int64_t first, int64_t second) {
+    const Model model = compile_workload(Concat{}, {{{DType::f32, {a}}}, {{DType::f32, {b}}}});
+    return error_of([&] {
+      model.run({{"input0", random_tensor({first}, 1)}, {"input1", random_tensor({second}, 1)}});
+    });
+  };
+  const Dim n = Dim::symbol("n");
+  EXPECT_EQ(error(2 * n, n, 6, 3), "no error");
+  EXPECT_THAT(error(2 * n, n, 4, 3), HasSubstr("\"input0\" is 2*n, which cannot be 4"));
+  EXPECT_EQ(error(2 * n, n + 1, 6, 4), "no error");
+  EXPECT_THAT(error(2 * n, n + 1, 6, 5), HasSubstr("is n+1, which cannot be 5"));
+  EXPECT_THAT(error(2 * n, 1, 5, 1), HasSubstr("cannot be 5"));
+  EXPECT_THAT(error(n + 2, 1, 1, 1), HasSubstr("cannot be 1"));
+}
+
+TEST(Outputs, MayOverlapInputsButNotEachOther) {
+  Context context = compile_workload(Split{}, {{{DType::f32, {32}}}}).context();
+  const Tensor memory = random_tensor({64}, 1);
+  const auto part = [&](size_t first, int64_t count) {
+    return Tensor(DType::f32, {count}, memory.buffer(), first * sizeof(float));
+  };
+  const std::vector<Tensor> expected = evaluate(Split{}, {part(0, 32).clone()});
+  context.bind({part(0, 32)}, {part(16, 16), part(0, 16)});
+  context.execute();
+  EXPECT_TRUE(is_close(part(16, 16), expected[0], 0));
+  EXPECT_TRUE(is_close(part(0, 16), expected[1], 0));
+  context.bind({part(0, 32)}, {part(47, 16), part(32, 16)});
+  EXPECT_THAT(error_of([&] { context.execute(); }), HasSubstr("share a buffer"));
+}
+
 TEST(Options, EachFaultIsNamed) {
   const auto error = [](const Options& options) { return error_of([&] { compile({}, options); }); };
   EXPECT_THAT(error({.backends = {"npu", "cpu"}}), HasSubstr("there is no back end \"npu\""));
