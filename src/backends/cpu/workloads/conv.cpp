@@ -100,9 +100,11 @@ class ConvWorkload final : public Workload {
     const double share = has_square_tiles()
                              ? winograd_share(lanes, conv_, filters_.inputs, filters_.outputs, out)
                              : line_winograd_share(lanes, conv_, shape_, out);
-    if (direct_kernels_.product_form == ProductForm::bf16) return share < 0.5;
+    const double direct_speed = direct_kernels_.product_form == ProductForm::bf16 ? 2 : 1;
     // Wide direct products skip the zeros that most inputs have, and transformed inputs have none.
-    return share < (filters_.outputs > 7 * lanes ? 0.66 : has_square_tiles() ? 1 : 0.8);
+    return share * direct_speed < (filters_.outputs > 7 * lanes ? 0.66
+                                   : has_square_tiles()         ? 1
+                                                                : 0.8);
   }
 
   // Nothing while it depends on extents that are not known.
