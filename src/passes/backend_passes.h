@@ -21,7 +21,7 @@ void merge_narrow_convs(Graph& graph, const std::string& backend, int64_t lanes)
 void join_transposes(Graph& graph, const std::string& backend);
 
 /// Whether the back end would run a fused operator with these inputs.
-using AcceptsFusion = std::function<bool(const Op&, const Inputs&)>;
+using AcceptsFusion = std::function<bool(const Op&, const Inputs&, const Type& result)>;
 
 /// Merges elementwise operators that feed only one another into one Formula.
 void fuse_chains(Graph& graph, const std::string& backend, const AcceptsFusion& accepts);

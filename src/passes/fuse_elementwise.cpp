@@ -59,8 +59,10 @@ Value add_if_accepted(Builder& builder, const Op& op, const Expression& expressi
   std::ranges::transform(inputs, descriptors.begin(),
                          [](Value input) { return input ? &input.descriptor() : nullptr; });
   // A scalar that has become part of the expression may have been what raised the rank.
-  const bool keeps_shape = op.infer(Inputs(descriptors))[0].type.shape == replaced.output().shape();
-  return keeps_shape && accepts(op, Inputs(descriptors)) ? builder.add(op, inputs) : Value();
+  const Type out = op.infer(Inputs(descriptors))[0].type;
+  return out.shape == replaced.output().shape() && accepts(op, Inputs(descriptors), out)
+             ? builder.add(op, inputs)
+             : Value();
 }
 
 Value merge_into_chain(Builder& builder, Node node, const AcceptsFusion& accepts) {

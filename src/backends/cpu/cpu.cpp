@@ -49,9 +49,8 @@ bool has_integer_product(const Machine& machine, const Operation& operation) {
          has_integer_matmul_kernel(machine, operation);
 }
 
-bool can_fuse(const Machine& machine, const Op& op, const Inputs& in) {
-  const std::array out{op.infer(in)[0].type};
-  const Operation operation{op, in, out};
+bool can_fuse(const Machine& machine, const Operation& operation) {
+  const Op& op = operation.op;
   if (op.is_elementwise()) return has_elementwise_kernel(operation);
   if (has_interpolate_kernel(operation)) return true;
   const Operation main = main_operation(operation);
@@ -96,8 +95,9 @@ class CpuBackend final : public Backend {
     const auto on_own_nodes = [this](auto pass, const auto&... more) {
       return [=, this](Graph& graph) { pass(graph, name_, more...); };
     };
-    const AcceptsFusion accepts_fusion = [this](const Op& op, const Inputs& in) {
-      return can_fuse(machine_, op, in);
+    const AcceptsFusion accepts_fusion = [this](const Op& op, const Inputs& in,
+                                                const Type& result) {
+      return can_fuse(machine_, {op, in, {&result, 1}});
     };
     // Epilogues come first, so that a chain which the kernels cannot take whole still gives them
     // its start, and again last, for chains that fork and join.

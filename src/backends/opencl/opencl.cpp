@@ -86,7 +86,7 @@ class ChainWorkload final : public Workload {
 };
 
 // Room is left for a bias, and for the casts of f16.
-bool accepts_fusion(const Op& op, const Inputs& in) {
+bool accepts_fusion(const Op& op, const Inputs& in, const Type& /*result*/) {
   const auto* fused = op.as<WithEpilogue>();
   const size_t terms = flatten(fused != nullptr ? fused->epilogue : op.formula()).size();
   return terms + in.size() + 4 <= max_instructions;
