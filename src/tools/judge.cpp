@@ -13,8 +13,6 @@ namespace {
 
 using Form = Question::Form;
 
-bool is_probability(float number) { return number >= 0 && number <= 1; }
-
 bool mentions(std::string name, std::initializer_list<std::string_view> words) {
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
   return std::ranges::any_of(words, [&](auto word) { return name.find(word) != name.npos; });

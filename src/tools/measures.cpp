@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <span>
 
@@ -60,21 +61,33 @@ void count_ranking(std::span<const int64_t> expected, std::span<const int64_t> a
   tally.third += static_cast<double>(std::ranges::count_if(expected, is_kept)) / expected.size();
 }
 
-double flips_when_magnified(const std::vector<float>& expected, const std::vector<float>& actual,
-                            int64_t best) {
-  double flips = 0;
-  for (const float factor : {magnified, -magnified}) {
-    const auto moved = [&](size_t c) { return expected[c] + factor * (actual[c] - expected[c]); };
-    size_t c = 0;
-    while (c < expected.size() && !(moved(c) > moved(best))) ++c;
-    flips += c < expected.size();
-  }
-  return flips / (2 * magnified);
-}
-
 double log_odds(double score) {
   const double chance = std::clamp(score, 1e-4, 1 - 1e-4);
   return std::log(chance / (1 - chance));
+}
+
+// Whether an error flips one close choice is mostly luck, which would mislead the search. So this
+// is the chance that normal errors, as large as those between the first of the `leaders` and the
+// others, put one of them ahead.
+double chance_of_flip(const std::vector<float>& expected, const std::vector<float>& actual,
+                      std::span<const int64_t> leaders) {
+  const bool are_probabilities = std::ranges::all_of(expected, is_probability);
+  const auto lead = [&](const std::vector<float>& row, int64_t rival) -> double {
+    return are_probabilities ? log_odds(row[leaders[0]]) - log_odds(row[rival])
+                             : row[leaders[0]] - row[rival];
+  };
+  std::vector<double> gaps;
+  double errors = 0;
+  for (const int64_t rival : leaders.subspan(1)) {
+    if (!std::isfinite(lead(expected, rival))) continue;
+    gaps.push_back(lead(expected, rival));
+    errors += std::abs(lead(actual, rival) - gaps.back());
+  }
+  if (errors == 0) return 0;
+  const double width = magnified * std::sqrt(std::numbers::pi) * errors / gaps.size();
+  double kept = 1;
+  for (const double gap : gaps) kept *= 1 - std::erfc(gap / width) / 2;
+  return (1 - kept) / magnified;
 }
 
 double overlap_of(const Box& a, const Box& b) {
@@ -136,9 +149,11 @@ Tally tally_classes(const Tensor& expected, const Tensor& actual) {
   for (int64_t position = 0; position < positions; ++position) {
     gather_scores(expected, position, a);
     gather_scores(actual, position, b);
-    const std::vector<int64_t> best = best_of(a, top);
-    count_ranking(best, best_of(b, top), tally);
-    tally.at_risk += flips_when_magnified(a, b, best[0]);
+    std::vector<int64_t> leaders = best_of(a, top);
+    const std::vector<int64_t> given = best_of(b, top);
+    count_ranking(leaders, given, tally);
+    if (std::ranges::count(leaders, given[0]) == 0) leaders.push_back(given[0]);
+    tally.at_risk += chance_of_flip(a, b, leaders);
   }
   return tally;
 }

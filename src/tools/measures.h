@@ -31,6 +31,8 @@ struct Detection {
   int64_t label = 0;
 };
 
+inline bool is_probability(float number) { return number >= 0 && number <= 1; }
+
 /// The axis of a tensor of scores that runs over the classes: the second for maps, else the last.
 size_t class_axis(const Extents& shape);
 /// The best class of each position.

@@ -1,5 +1,5 @@
 // Each layer is timed in each form. If the mix of the fastest ones fails, each layer's drift
-// is measured, and a bisection finds the first mix of the ladder that passes. A layer's time
+// is measured, and a bisection finds the first mix of the ladder that is safe. A layer's time
 // depends on its neighbours, so that mix then races some others, and the winner races the float
 // model.
 
@@ -145,13 +145,17 @@ class Search {
     }
   }
 
-  bool passes(const Mix& mix) {
+  bool is_safe(const Mix& mix) {
     const auto [verdict, is_new] = verdicts_.try_emplace(mix);
     if (is_new) {
       Runner candidate = runner(mix);
-      verdict->second = trial_.pass(candidate);
+      verdict->second = trial_.agreement_if_safe(candidate);
     }
     return verdict->second.has_value();
+  }
+
+  bool passes(const Mix& mix) {
+    return is_safe(mix) && std::ranges::all_of(verdicts_.at(mix).value(), &Agreement::holds);
   }
 
   void probe_layers() {
@@ -175,8 +179,11 @@ class Search {
     size_t passing = mixes.size() - 1;
     while (passing - failing > 1) {
       const size_t middle = (failing + passing) / 2;
-      (passes(mixes[middle]) ? passing : failing) = middle;
+      (is_safe(mixes[middle]) ? passing : failing) = middle;
     }
+    // Near ties can fail any mix on the samples held apart, so they must not steer the bisection.
+    for (size_t stride = 1; mixes[passing] != floats_ && !passes(mixes[passing]); ++stride)
+      passing = std::min(passing + stride, mixes.size() - 1);
     return mixes[passing];
   }
 

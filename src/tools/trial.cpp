@@ -136,7 +136,7 @@ Tallies Trial::measure(Runner& candidate, const Sample& sample) {
                 });
 }
 
-std::optional<std::vector<Agreement>> Trial::pass(Runner& candidate) {
+std::optional<std::vector<Agreement>> Trial::agreement_if_safe(Runner& candidate) {
   std::vector<Sample> samples = spread(calibration_, most_calibration_checks);
   const size_t first_held_out = samples.size();
   samples.insert(samples.end(), held_out_.begin(), held_out_.end());
@@ -153,8 +153,7 @@ std::optional<std::vector<Agreement>> Trial::pass(Runner& candidate) {
         return std::nullopt;
     }
   }
-  std::vector<Agreement> outputs = judge_->summarize(held_out);
-  return std::ranges::all_of(outputs, &Agreement::holds) ? std::optional(outputs) : std::nullopt;
+  return judge_->summarize(held_out);
 }
 
 std::vector<Agreement> Trial::agreement(Runner& candidate) {

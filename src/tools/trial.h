@@ -34,8 +34,9 @@ class Trial {
   Feed typical() const;
   Runner& float_model() { return float_model_; }
 
-  /// The agreement on the samples held apart, if it is within the tolerance, and not by luck.
-  std::optional<std::vector<Agreement>> pass(Runner& candidate);
+  /// The agreement on the samples held apart, if the loss to be expected of other samples is well
+  /// within the tolerance.
+  std::optional<std::vector<Agreement>> agreement_if_safe(Runner& candidate);
   /// The same whatever it is.
   std::vector<Agreement> agreement(Runner& candidate);
   /// The square of the outputs' mean relative distance: squares add up over layers, and answers

@@ -239,6 +239,18 @@ def test_scores_that_move_far_count_against_a_detector_that_lost_no_box():
     assert raised.value.report["outputs"][0]["agreement"] == 1
 
 
+@pytest.mark.parametrize("last", ["Identity", "Softmax"])
+def test_close_choices_count_against_a_classifier_that_lost_none(last):
+    net, weights = Net(), normal(64, 8, seed=1) / 8
+    model = net.model(getattr(net, last)(net.MatMul(net.input("x", [1, 64]), weights)))
+    samples = normal(4000, 64)
+    gaps = np.diff(np.sort(samples @ weights)[:, -2:])[:, 0]
+    assert quantize(model, samples[gaps > 0.5][:64]).report["outputs"][0]["agreement"] == 1
+    with pytest.raises(wb.Error, match="keeps the tolerance") as raised:
+        quantize(model, samples[(gaps > 0.03) & (gaps < 0.04)][:64])
+    assert raised.value.report["outputs"][0]["agreement"] == 1
+
+
 def test_products_quantise_each_row_as_it_comes():
     net = Net()
     model = net.model(net.MatMul(net.input("x", [1, "rows", 64]), net.weights(64, 32, fan_in=64)))
