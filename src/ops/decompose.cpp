@@ -7,11 +7,11 @@
 #include "core/check.h"
 
 namespace whimbrel {
-namespace {
 
-// `infer` is skipped while a rank is unknown, but a decomposition relies on what it validates. So
-// some ranks must satisfy it. The third input of unknown rank stands for all that follow.
+// The third input of unknown rank stands for all that follow.
 void require_valid_for_some_ranks(Node node) {
+  const auto is_ranked = [](Value input) { return !input || input.shape().is_ranked(); };
+  if (node.op().traits().any_rank || std::ranges::all_of(node.inputs(), is_ranked)) return;
   constexpr std::array<size_t, max_rank + 1> likeliest_first{4, 2, 1, 3, 0, 5, 6, 7, 8};
   std::vector<Descriptor> inputs(node.inputs().size());
   std::vector<const Descriptor*> pointers(inputs.size());
@@ -39,13 +39,8 @@ void require_valid_for_some_ranks(Node node) {
   throw located(first.value(), fmt::format("{}, whatever its inputs' ranks", node));
 }
 
-}  // namespace
-
 std::vector<Value> add_decomposition(Builder& builder, Node node) {
-  const auto is_ranked = [](Value input) { return !input || input.shape().is_ranked(); };
-  if (!node.op().traits().any_rank && !std::ranges::all_of(node.inputs(), is_ranked)) {
-    require_valid_for_some_ranks(node);
-  }
+  require_valid_for_some_ranks(node);
   return node.op().decompose(builder, node.inputs());
 }
 

@@ -6,11 +6,21 @@
 
 #include "backends/refusal.h"
 #include "core/text.h"
+#include "ops/built_in.h"
 #include "ops/decompose.h"
 #include "passes/rewrites.h"
 
 namespace whimbrel {
 namespace {
+
+// Back ends pack the weights of a product before any plan has validated them.
+void validate_weights(Node node) {
+  const size_t count = node.inputs().size();
+  const bool has_weights = count >= 2 && count <= 4 && node.input(1) && node.input(1).constant();
+  if (has_weights && !node.output(0).shape().is_ranked() && is_built_in(node.op())) {
+    require_valid_for_some_ranks(node);
+  }
+}
 
 class Placer {
  public:
@@ -74,6 +84,7 @@ class Placer {
     if (!op.subgraphs().empty()) return put(node, host_name, "it is control flow");
     if (is_shape_arithmetic(node)) return put(node, host_name, "it is arithmetic on shapes");
 
+    validate_weights(node);
     std::vector<std::string> refusals;
     const Backend* hinted = find_backend(backends_, node.backend());
     if (hinted != nullptr) {

@@ -10,6 +10,7 @@
 #include "backends/backend.h"
 #include "core/text.h"
 #include "ops/cases.h"
+#include "ops/decompose.h"
 #include "ops/guards.h"
 #include "support/backends.h"
 #include "support/tensors.h"
@@ -215,6 +216,18 @@ TEST_P(Table, MatchesReference) {
         break;
       }
     }
+  }
+}
+
+TEST_P(Table, IsValidWhileTheRankOfItsDataIsUnknown) {
+  for (const Case& c : cases_of(GetParam())) {
+    if (c.inputs.size() < 2 || c.op.traits().any_rank) continue;
+    Graph graph = graph_of(c, {true, Symbolic::no_axis});
+    const Node ranked = graph.nodes().at(0);
+    std::vector<Value> inputs(ranked.inputs().begin(), ranked.inputs().end());
+    inputs[0] = graph.add_input("unranked", {inputs[0].dtype(), Shape::unranked()});
+    const Node node = Builder(graph).add_node(c.op, inputs);
+    EXPECT_EQ(error_of([&] { require_valid_for_some_ranks(node); }), "no error") << to_string(c);
   }
 }
 

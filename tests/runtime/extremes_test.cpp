@@ -8,9 +8,11 @@
 #include "whimbrel/chain.h"
 #include "whimbrel/model.h"
 #include "whimbrel/operators.h"
+#include "whimbrel/ops/block_matmul.h"
 #include "whimbrel/ops/boxes.h"
 #include "whimbrel/ops/layers.h"
 #include "whimbrel/ops/math.h"
+#include "whimbrel/ops/nn.h"
 #include "whimbrel/ops/numeric.h"
 #include "whimbrel/ops/recurrent.h"
 #include "whimbrel/ops/regions.h"
@@ -110,6 +112,18 @@ TEST_F(Extremes, ADynamicOperatorValidatesOnceTheRankIsKnown) {
   EXPECT_EQ(model.run({{"input0", random_tensor({2, 5}, 1)}})[0].shape(), Extents{5});
 }
 #endif
+
+TEST_F(Extremes, WeightsAreValidatedBeforeTheRankOfTheDataIsKnown) {
+  const auto refusal = [](const Op& op, const std::vector<Tensor>& constants) {
+    std::vector<Descriptor> inputs{{{DType::f32, Shape::unranked()}}};
+    for (const Tensor& constant : constants) inputs.push_back(Descriptor::of(constant));
+    return error_of([&] { compile_workload(op, inputs); });
+  };
+  const std::vector blocks{Tensor::zeros(DType::u8, {3, 1, 8}), random_tensor({3, 1}, 1)};
+  EXPECT_EQ(refusal(BlockMatMul{.depth = 8}, blocks), "no error");
+  EXPECT_THAT(refusal(BlockMatMul{.depth = 1 << 30}, blocks), HasSubstr("are not the blocks"));
+  EXPECT_THAT(refusal(Conv{.groups = 0}, {random_tensor({2, 2, 1, 1}, 1)}), HasSubstr("groups"));
+}
 
 // An operator checks nothing while a rank is unknown, but may be decomposed all the same.
 TEST_F(Extremes, EveryDecompositionCopesWithUnknownRanks) {
