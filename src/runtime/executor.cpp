@@ -149,7 +149,10 @@ class Executor::Engine {
   Outputs run(std::span<const Column> row, bool for_batch) {
     require(!streams_, "the transforms keep state from chunk to chunk: use stream()");
     const std::shared_ptr<const Variant> variant = variant_for(row, for_batch);
-    return variant->model.run(variant->inputs_of(row));
+    const Model& model = variant->model;
+    if (row.size() > 1) return model.run(variant->inputs_of(row));
+    const NamedInput sole{model.inputs()[0].name, row[0].datum};  // needs no allocation
+    return model.run({&sole, 1});
   }
 
   template <class Item, class Work>

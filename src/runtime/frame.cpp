@@ -50,6 +50,11 @@ Frame::Frame(const Program& program)
     segments_[i].results.resize(first.outputs.size());
     for (const Program& branch : first.branches) segments_[i].branches.emplace_back(branch);
   }
+  std::vector<bool> is_taken(values_.size());
+  for (const SlotId slot : program.outputs) {
+    takes_value_.push_back(!program.slots[slot].is_constant && !is_taken[slot]);
+    is_taken[slot] = true;
+  }
 }
 
 void Frame::offer(size_t output, const Tensor& buffer) {
@@ -73,7 +78,14 @@ void Frame::run(Workspace& workspace, std::span<Datum> outputs) {
         run_planned(segment, segments_[i], workspace);
       }
     }
-    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = value_of(program_.outputs[i]);
+    for (size_t i = outputs.size(); i-- > 0;) {
+      const SlotId slot = program_.outputs[i];
+      if (takes_value_[i]) {
+        outputs[i] = std::move(values_[slot]);
+      } else {
+        outputs[i] = value_of(slot);
+      }
+    }
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (program_.may_alias[i]) unshare(outputs[i]);
@@ -139,7 +151,7 @@ void Frame::run_dynamic(const Step& step, SegmentState& state, Workspace& worksp
         [&] { run_control_flow(step, state.branches, state.arguments, workspace, state.results); });
   }
   for (size_t i = 0; i < step.outputs.size(); ++i) {
-    values_[step.outputs[i]] = std::exchange(state.results[i], {});
+    values_[step.outputs[i]] = std::move(state.results[i]);
   }
 }
 

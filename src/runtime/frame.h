@@ -53,6 +53,7 @@ class Frame {
   const Program& program_;
   std::vector<Datum> values_;  // by slot
   std::vector<SegmentState> segments_;
+  std::vector<bool> takes_value_;  // by output: it is the first of its slot, and need not copy
 };
 
 }  // namespace whimbrel
