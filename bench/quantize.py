@@ -39,6 +39,7 @@ class Case:
     pre: str = ""
     post: str = ""
     is_transformer: bool = False
+    task: str | None = None  # where the output's name does not tell it
 
 
 CASES = {
@@ -50,6 +51,7 @@ CASES = {
         "scenes",
         "decode | resize 224 224 | to_tensor | normalize 0.5 0.5",
         is_transformer=True,
+        task="classes",
     ),
     "minilm": Case("MiniLM-L6", "minilm.onnx", "sentences", "", "mean_pool | l2_normalize", True),
     "ultraface": Case(
@@ -204,6 +206,7 @@ class Job:
         peer = answers_in_onnxruntime(self.theirs, final, case, threads)
 
         settings = {"post": case.post or None, "threads": threads, "tolerance": self.tolerance}
+        settings["task"] = case.task
         start = time.process_time()
         try:
             result = wb.quantize(self.source, calibration, self.ours, held_out=held_out, **settings)

@@ -37,6 +37,17 @@ Purpose task_of(const std::string& name, const Tensor& example) {
   return !are_probabilities && std::abs(norm - 1) < 1e-3 ? Purpose::embedding : Purpose::classes;
 }
 
+// Coordinates look like a row of scores too, and their largest seldom changes, however wrong.
+bool may_be_regression(const std::string& name, const Tensor& example) {
+  const std::span<const float> numbers = example.values<float>();
+  const int64_t rows = example.size() / example.shape()[class_axis(example.shape())];
+  const bool is_softmax =
+      std::ranges::all_of(numbers, is_probability) &&
+      std::abs(std::accumulate(numbers.begin(), numbers.end(), 0.0) / static_cast<double>(rows) -
+               1) < 0.01;
+  return !is_softmax && !mentions(name, {"logit"});
+}
+
 // A question of the outputs at these positions, if there are all of them.
 std::optional<Question> grouped(Purpose task, Form form, const std::vector<Port>& ports,
                                 const std::vector<std::string>& names) {
@@ -151,6 +162,8 @@ Judge::Judge(const Graph& graph, const std::vector<Port>& ports, const Answer& e
             "{}: \"{}\" is one number, which is always its own best class: compare it as decisions",
             graph.source(), ports[i].name);
     questions_.push_back({ports[i].name, task, Form::tensor, {i}});
+    if (task == Purpose::classes && !is_told && may_be_regression(ports[i].name, example[i]))
+      questions_.push_back({ports[i].name, Purpose::values, Form::tensor, {i}});
   }
 }
 

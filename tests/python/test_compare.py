@@ -35,7 +35,7 @@ def saved(folder, samples):
 
 @pytest.mark.parametrize("post", [None, "softmax | top_k 5"])
 def test_classes(post):
-    result = wb.compare(linear(WEIGHTS), linear(NOISY), SAMPLES, post=post)
+    result = wb.compare(linear(WEIGHTS, "logits"), linear(NOISY, "logits"), SAMPLES, post=post)
     best, ranked = (SAMPLES @ WEIGHTS).argmax(1), np.argsort(-SAMPLES @ NOISY)
     assert not result and only(result)["task"] == "classes"
     assert only(result)["agreement"] == pytest.approx(np.mean(best == ranked[:, 0]))
@@ -43,6 +43,15 @@ def test_classes(post):
     worst = [int(entry["name"]) for entry in result.report["worst_inputs"]]
     assert len(worst) == 5 and all(best[worst] != ranked[worst, 0])
     assert wb.compare(linear(WEIGHTS), linear(NOISY), SAMPLES, tolerance=0.7)
+
+
+def test_a_row_that_may_be_a_regression_must_keep_its_values_too():
+    samples, first, second = abs(SAMPLES), WEIGHTS.copy(), NOISY.copy()
+    first[:, 0] = second[:, 0] = 5  # always the largest
+    result = wb.compare(linear(first), linear(second), samples)
+    verdicts = [(output["task"], output["holds"]) for output in result.report["outputs"]]
+    assert not result and verdicts == [("classes", True), ("values", False)]
+    assert only(wb.compare(linear(first), linear(second), samples, task="classes"))["holds"]
 
 
 def test_embeddings():
