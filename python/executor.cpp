@@ -73,6 +73,14 @@ nb::dict dict_of(const Row& row) {
   return columns;
 }
 
+// Tokenising a sentence takes a microsecond or two, and getting the GIL back from a busy thread
+// takes milliseconds. Other transforms may plan under a lock, whose holder may need the GIL.
+bool keeps_gil(const Executor& executor, nb::handle value) {
+  const std::vector<Op>& transforms = executor.transforms();
+  return nb::isinstance<nb::str>(value) && nb::len(value) <= 256 && transforms.size() == 1 &&
+         transforms[0].name() == "text.Tokenizer";
+}
+
 nb::object one(const Executor& self, nb::handle input) {
   const Datum datum = datum_of(input, &self);
   return to_python(Datum(without_gil([&] { return self.one(datum); })));
@@ -154,7 +162,8 @@ void bind_executor(nb::module_& module) {
            [](const Executor& self, nb::handle value) {
              Row inputs;
              inputs.emplace_back(std::string(), datum_of(value, &self));
-             return dict_of(without_gil([&] { return self.row(inputs); }));
+             const auto work = [&] { return self.row(inputs); };
+             return dict_of(keeps_gil(self, value) ? work() : without_gil(work));
            })
       .def("row", row<const Executor&>, "From the values of one item to a dict of its results.")
       .def("batch", batch, "items"_a,
