@@ -120,7 +120,10 @@ class ConvWorkload final : public Workload {
       is_open = is_open || (!is_batch && !dim.is_constant());
     }
     if (large.product() == 0 || !pays(large)) return false;
-    return is_open ? std::nullopt : std::optional(true);
+    if (!is_open) return true;
+    // An open choice keeps the weights twice more, which along one axis gains too little if large.
+    if (!has_square_tiles() && weights_.byte_size() > 1 << 20) return false;
+    return std::nullopt;
   }
 
   std::unique_ptr<ConvAlgorithm> algorithm_for(bool winograd) const {
