@@ -69,6 +69,7 @@ void add_form(Form form, std::vector<Layer> readers, const Statistics& data,
   std::erase_if(readers, [&](const Layer& layer) { return !has_form(layer.node, form); });
   if (readers.empty()) return;
   std::vector<Weights> weights;
+  weights.reserve(readers.size());
   for (const Layer& layer : readers) weights.emplace_back(layer.node);
   const auto grid = std::make_shared<const Grid>(choose_grid(form, readers[0].node, data, weights));
   for (size_t i = 0; i < readers.size(); ++i) {

@@ -138,7 +138,7 @@ TEST(NoMemory, OnTheThreadsOfASchedulerOrAStream) {
     EXPECT_EQ(scheduler.submit(model, feed).outputs.get()[0].number_at(0), -1);
   };
   const auto stream = [&](int64_t spared) {
-    Stream endless(model, [&] { return feed; }, {.workers = 1});
+    Stream endless(model, [&] { return Feed(feed); }, {.workers = 1});
     survives([&] {
       fail_from(spared);
       while (true) EXPECT_EQ(endless.next().value()[0].number_at(0), -1);
