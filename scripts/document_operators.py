@@ -52,6 +52,8 @@ Nor is the domain `ai.onnx.ml`, or the training operators.
 - A tensor has at most 8 axes, also inside an operator. Tile needs one to spare.
 - Unless its condition is constant, both branches of an If must be valid for the shapes and
   constants that are known when the model is loaded.
+- Before opset 11, a ConvTranspose with `output_shape` and no automatic padding crops an odd element
+  from the end, as its specification says. ONNX Runtime crops it from the start.
 - An index that is out of range is an error. An integer divided by zero is zero.
 
 `python tests/python/test_onnx_node_suite.py` counts the cases of ONNX's own suite that Whimbrel and

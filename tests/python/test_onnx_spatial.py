@@ -11,6 +11,7 @@ from onnx_helpers import (
     floats,
     ints,
     load,
+    onnx_runtime,
     specification,
 )
 
@@ -111,6 +112,17 @@ def test_conv_transpose(seed):
     weights = floats(groups * depth, width, *kernel)
     shape = [2, groups * depth, *[5, 6, 5][:rank]]
     assert_agrees(*one_node("ConvTranspose", shape, weights, floats(groups * width), **attributes))
+
+
+@pytest.mark.parametrize(("opset", "pads"), [(10, [0, 1, 1, 2]), (11, [1, 2, 0, 1])])
+def test_the_side_that_an_output_shape_crops_more_changes_in_opset_11(opset, pads):
+    def case(**size):
+        weights = floats(2, 3, 3, 5)
+        return one_node("ConvTranspose", [1, 2, 3, 4], weights, opset=opset, strides=[2, 2], **size)
+
+    # ONNX Runtime applies the newer equations to every opset, so it is given their results.
+    explicit, _ = case(pads=pads)
+    assert_agrees(*case(output_shape=[6, 8]), oracle=lambda _: onnx_runtime(explicit))
 
 
 def test_conv_transpose_runs_as_a_tuned_convolution():

@@ -71,6 +71,11 @@ Results conv_transpose(Translation& t) {
       op.output_shape.size() > 2) {
     op.output_shape.erase(op.output_shape.begin(), op.output_shape.begin() + 2);
   }
+  // Before opset 11, "output_shape" crops an odd element from the end, as TensorFlow does.
+  if (t.opset() < 11 && !op.output_shape.empty() && op.padding == Padding::as_given) {
+    op.padding = Padding::same_upper;
+    op.pads.clear();
+  }
   return t.add(op, t.inputs());
 }
 
