@@ -284,6 +284,17 @@ def test_parameters_of_channels_serve_whatever_spatial_says():
     assert_agrees(model(0), {"x": IMAGE}, oracle=lambda _: onnx_runtime(model(1)))
 
 
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+@pytest.mark.parametrize("is_fed", [False, True])
+def test_the_largest_end_also_ends_a_backward_slice_in_opset_10(dtype, is_fed):
+    net, largest = Net(10), np.iinfo(dtype).max
+    starts, ends, axes, steps = dtype([[1, -1, -1], [largest, 0, largest], [0, 1, 2], [1, -1, -2]])
+    feed = {"x": X, "ends": ends} if is_fed else {"x": X}
+    x = net.input("x", [None] * 3)
+    y = net.Slice(x, starts, net.input("ends", [3], dtype) if is_fed else ends, axes, steps)
+    assert_agrees(net.model(y), feed)
+
+
 def test_gemm_takes_a_first_operand_of_any_rank_from_opset_29():
     net = Net(29)
     model = net.model(net.Gemm(net.input("x", None), floats(4, 3), floats(3)))

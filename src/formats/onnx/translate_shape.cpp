@@ -1,9 +1,11 @@
 // Constants, shapes and the movement of elements. Over the opsets, many of their attributes have
 // become inputs.
 
+#include <algorithm>
 #include <array>
 
 #include "formats/onnx/idioms.h"
+#include "ops/folded.h"
 #include "whimbrel/ops/layers.h"
 #include "whimbrel/ops/math.h"
 #include "whimbrel/ops/shape.h"
@@ -87,13 +89,28 @@ Results split(Translation& t) {
   return t.builder().add_node(op, {t.input(0), extents.empty() ? Value() : t.list(extents)});
 }
 
+// Opset 10 gives INT_MAX as the way to slice to the end, and makes no exception for going
+// backwards.
+Value slice_ends(Translation& t) {
+  const Value steps = t.optional_input(4);
+  if (t.opset() > 10 || !steps) return t.input(2);
+  const auto is_forward = [](int64_t step) { return step > 0; };
+  if (steps.constant() && std::ranges::all_of(integers_in(steps, "steps"), is_forward)) {
+    return t.input(2);
+  }
+  constexpr auto in = Expression::input;
+  const Expression is_open = Or::formula(equal(in(0), INT32_MAX), equal(in(0), in(2)));
+  return add_folded(t.builder(), Formula{select(And::formula(in(1) < 0, is_open), -in(2), in(0))},
+                    {as_indices(t, t.input(2)), steps, t.list({INT64_MAX})});
+}
+
 Results slice(Translation& t) {
   if (t.opset() < 10) {
     return t.add(Slice{t.integers("axes")},
                  {t.input(0), t.list(t.required("starts", AttributeType::integers).integers),
                   t.list(t.required("ends", AttributeType::integers).integers)});
   }
-  return add_with_axes(t, {Slice{}}, {t.input(0), t.input(1), t.input(2)}, t.optional_input(3),
+  return add_with_axes(t, {Slice{}}, {t.input(0), t.input(1), slice_ends(t)}, t.optional_input(3),
                        t.optional_input(4));
 }
 
