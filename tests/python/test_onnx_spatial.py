@@ -71,6 +71,14 @@ def test_resize_of_older_opsets(mode):
     assert_agrees(*one_node("Resize", shape, empty, empty, ints(1, 2, 8, 7), opset=11, mode=mode))
 
 
+def test_an_upsample_that_shrinks_rounds_down():
+    shape, factors = [1, 2, 5, 10], scales(1, 1, 0.75, 0.375)
+    rule = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    newer, _ = one_node("Resize", shape, None, factors, **rule)
+    case = one_node("Upsample", shape, factors, opset=9)
+    assert_agrees(*case, oracle=lambda _: onnx_runtime(newer))
+
+
 @pytest.mark.parametrize("mode", ["nearest", "linear"])
 def test_resize_between_convolutions_to_the_size_of_another_tensor(mode):
     net = Net()

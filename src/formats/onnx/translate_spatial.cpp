@@ -22,11 +22,13 @@ Value unless_empty(Translation& t, size_t index) {
 
 // Upsample, and Resize in opset 10.
 Results upsample(Translation& t) {
+  // Upsample is not meant to shrink, but exporters use it so, for layers that round down.
+  const bool rounds_down = t.node().op_type == "Upsample";
   const Interpolate op{.sampling = t.choice("mode", {"nearest", "linear", "bilinear"}) == 0
                                        ? Sampling::nearest
                                        : Sampling::linear,
                        .coordinates = Coordinates::asymmetric,
-                       .nearest = Nearest::above_if_shrinking};
+                       .nearest = rounds_down ? Nearest::below : Nearest::above_if_shrinking};
   const Value scales =
       t.opset() < 9 ? t.builder().constant(Tensor::of(t.numbers("scales"))) : t.input(1);
   return t.add(op, {t.input(0), scales});
