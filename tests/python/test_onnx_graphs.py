@@ -7,6 +7,7 @@ from onnx import TensorProto, helper
 from onnx_helpers import BACKENDS, Net, assert_agrees, assert_close, floats, ints, load
 
 X = floats(2, 3)
+HALF_PIXEL = {"coordinate_transformation_mode": "half_pixel"}
 
 
 def refusal(model, code):
@@ -234,6 +235,10 @@ def test_layers_behind_an_unknown_rank():
         (single("Relu", slope=2), '(Relu): the attribute "slope" in opset 20'),
         (single("Squeeze", axes=[0]), 'the attribute "axes" in opset 20'),
         (single("Squeeze", ints(0), opset=11), "input 1 in opset 11"),
+        (
+            single("RoiAlign", floats(1, 4), ints(0), opset=10, **HALF_PIXEL),
+            '"coordinate_transformation_mode" in opset 10',
+        ),
         (single("Dropout", 0.5, True), "training mode"),
         (single("BatchNormalization", *[floats(2)] * 4, opset=9, outputs=5), "training mode"),
         (single("Cast", to=TensorProto.FLOAT8E5M2), "float8e5m2"),

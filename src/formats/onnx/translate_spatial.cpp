@@ -122,14 +122,14 @@ Results affine_grid(Translation& t) {
 }
 
 Results roi_align(Translation& t) {
-  const bool is_shifted =
-      t.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0;
+  const bool is_shifted = t.opset() >= 16 && t.choice("coordinate_transformation_mode",
+                                                      {"half_pixel", "output_half_pixel"}) == 0;
   const RoiPool op{.binning = static_cast<Binning>(t.choice("mode", {"avg", "max"})),
                    .height = t.integer("output_height", 1),
                    .width = t.integer("output_width", 1),
                    .samples = t.integer("sampling_ratio", 0),
                    .scale = t.number("spatial_scale", 1),
-                   .half_pixel = is_shifted && t.opset() >= 16};
+                   .half_pixel = is_shifted};
   return t.add(op, t.inputs());
 }
 
