@@ -261,6 +261,7 @@ def test_an_unused_extra_output_is_harmless():
         (single("Add", "nowhere"), '"nowhere" is not an input'),
         (single("Add", "Add0_0"), "depends on a cycle"),
         (single("Concat"), 'the attribute "axis" is missing'),
+        (single("Split", axis=0, outputs=2, opset=13), "does not divide into 2 equal parts"),
         (single("Flatten", axis=1.0), 'the attribute "axis" has the wrong type'),
         (single("Gelu", approximate="fast"), "must be one of none, tanh"),
         (single("Conv", floats(1, 2, 3, 3), kernel_shape=[2, 2]), '"kernel_shape" is [2,2]'),

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/strides.h"
 #include "formats/onnx/idioms.h"
 #include "ops/folded.h"
 #include "whimbrel/ops/layers.h"
@@ -84,9 +85,20 @@ Results split(Translation& t) {
   const Split op{t.integer("axis", 0), std::ssize(t.node().outputs)};
   const int64_t declared = t.integer("num_outputs", op.parts);
   require(declared == op.parts, "\"num_outputs\" is {}, but it has {}", declared, op.parts);
-  if (t.opset() >= 13) return t.builder().add_node(op, t.inputs());
-  const std::vector<int64_t> extents = t.integers("split");
-  return t.builder().add_node(op, {t.input(0), extents.empty() ? Value() : t.list(extents)});
+  const Value x = t.input(0);
+  Value extents;
+  if (t.opset() >= 13) {
+    extents = t.optional_input(1);
+  } else if (const std::vector<int64_t> listed = t.integers("split"); !listed.empty()) {
+    extents = t.list(listed);
+  }
+  const Node node = t.builder().add_node(op, {x, extents});
+  // Only from opset 18 on may the last part be smaller.
+  if (t.opset() < 18 && !extents && x.shape().is_ranked()) {
+    require(may_equal(x.shape()[resolve_axis(op.axis, x.shape().rank())] % op.parts, 0),
+            "axis {} of {} does not divide into {} equal parts", op.axis, x.type(), op.parts);
+  }
+  return node;
 }
 
 // Opset 10 gives INT_MAX as the way to slice to the end, and makes no exception for going
