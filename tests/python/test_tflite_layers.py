@@ -18,6 +18,7 @@ from tflite_helpers import (
     litert,
     options,
     random,
+    refusal,
     whimbrel,
 )
 
@@ -165,6 +166,24 @@ def test_fully_connected(dtype, shape, keep, by_channel):
     chosen.fusedActivationFunction = Activation.RELU_N1_TO_1 if keep else Activation.NONE
     inputs = [net.data(shape), weights, None if keep else bias]
     net.compare("FULLY_CONNECTED", inputs, net.result(0.05), chosen)
+
+
+@each_type
+@pytest.mark.parametrize("shape", [[1, 6], [1, 1, 6], [6, 1]])
+@pytest.mark.parametrize("name", ["CONV_2D", "FULLY_CONNECTED"])
+def test_a_bias_of_any_shape_is_a_list(dtype, shape, name):
+    net, pixel = Layer(dtype), [1, 1] if name == "CONV_2D" else []
+    weights, bias = net.parameters([6, *pixel, 40], 0, by_channel=False)
+    net.graph.tensors[bias].shape = shape
+    chosen = options("Conv2D", **WINDOWS[0]) if pixel else None
+    net.compare(name, [net.data([6, *pixel, 40]), weights, bias], net.result(0.1), chosen)
+
+
+def test_a_bias_does_not_broadcast():
+    net = Layer("float32")
+    inputs = [net.data([3, 40]), net.parameters([6, 40], 0)[0], net.constant([1.0], name="b")]
+    error = refusal(net.model(net.op("FULLY_CONNECTED", inputs)))
+    assert 'tensor "b" is f32[1], but there are 6 output channels' in str(error)
 
 
 @float_or_signed

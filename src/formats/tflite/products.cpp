@@ -10,12 +10,31 @@
 namespace whimbrel::tflite {
 namespace {
 
+int64_t axis_of_outputs(const Op& op, Value weights) {
+  return op.is<Conv>() ? 0 : op.is<ConvTranspose>() ? 1 : known_rank(weights) - 1;
+}
+
+// A bias of any shape is a list, with a number for each output channel. It does not broadcast.
+Value listed_bias(Translation& t, const Op& op, const Product& product) {
+  const Value bias = t.optional_input(product.bias_input);
+  if (!bias) return {};
+  const Value weights = product.weights.value;
+  const Dim channels = weights.shape()[axis_of_outputs(op, weights)];
+  const int64_t rank = known_rank(bias);
+  require(may_equal(bias.shape().product(), channels), "{} is {}, but there are {} output channels",
+          describe(t.input_tensor(product.bias_input)), bias.type(), channels);
+  if (rank == 1) return bias;
+  const Tensor stored = bias.constant();
+  return stored ? t.builder().constant(stored.reshaped({stored.size()}))
+                : viewed_as(t, bias, {t.list({-1})});
+}
+
 // A bias is added to the sums as it is, so its scale is theirs. Like LiteRT, we refuse one that
 // claims to be off by more than a fiftieth of a step of the result.
-QuantizedValue bias_of_sums(Translation& t, const Product& product, const QuantizedResult& result) {
-  if (!t.has_input(product.bias_input)) return {};
+QuantizedValue bias_of_sums(Translation& t, const Product& product, Value bias,
+                            const QuantizedResult& result) {
+  if (!bias) return {};
   const schema::Tensor& tensor = t.input_tensor(product.bias_input);
-  const Value bias = t.input(product.bias_input);
   if (bias.dtype() != DType::i32 && bias.dtype() != DType::i64) {
     fail("{} is {}, but the bias of integers must be i32 or i64", describe(tensor), bias.type());
   }
@@ -38,10 +57,7 @@ void check_axes(const Op& op, const Product& product) {
   require(!data.quantization || data.quantization->is_per_tensor(),
           "tensor \"{}\" must have one scale and zero point", data.value.name());
   if (!weights.quantization || weights.quantization->is_per_tensor()) return;
-  const int64_t outputs = op.is<Conv>()            ? 0
-                          : op.is<ConvTranspose>() ? 1
-                                                   : known_rank(weights.value) - 1;
-  require(weights.quantization->axis == outputs,
+  require(weights.quantization->axis == axis_of_outputs(op, weights.value),
           "tensor \"{}\" is quantised along an axis other than that of its output channels",
           weights.value.name());
 }
@@ -51,11 +67,12 @@ void check_axes(const Op& op, const Product& product) {
 Value add_product(Translation& t, const Op& op, const Product& product) {
   check_axes(op, product);
   const auto& [data, weights] = std::tie(product.data, product.weights);
+  const Value bias = listed_bias(t, op, product);
   const std::optional<QuantizedResult> result = t.quantized_result();
   if (result && data.quantization && weights.quantization) {
-    return t.compute(op, {data, weights, bias_of_sums(t, product, *result)}, product.activation);
+    return t.compute(op, {data, weights, bias_of_sums(t, product, bias, *result)},
+                     product.activation);
   }
-  const Value bias = t.optional_input(product.bias_input);
   if (data.quantization && weights.quantization && !is_float(t.output_dtype())) {
     fail("{} has no scale and zero point", describe(t.output_tensor()));
   }
