@@ -131,6 +131,16 @@ def test_transpose_conv(dtype, padding, stride, kernel, size, shape_is_fed):
     net.compare("TRANSPOSE_CONV", inputs, net.result(), chosen)
 
 
+@pytest.mark.parametrize(("padding", "size"), [(SAME, 6), (SAME, 9), (VALID, 8), (VALID, 11)])
+def test_transpose_conv_refuses_an_output_that_does_not_fit(padding, size):
+    net = Layer("float32")
+    weights, bias = net.parameters([5, 3, 3, 6], 0)
+    inputs = [net.constant([2, size, size, 5]), weights, net.data([2, 4, 4, 6]), bias]
+    chosen = options("TransposeConv", padding=padding, strideH=2, strideW=2)
+    model = net.model(net.op("TRANSPOSE_CONV", inputs, None, chosen))
+    assert f"cannot give an output of [{size},{size}] pixels" in str(refusal(model))
+
+
 @pytest.mark.parametrize("padding", [SAME, VALID])
 def test_conv_3d(padding):
     chosen = options("Conv3D", padding=padding, strideD=2, strideH=1, strideW=3, dilationHFactor=2)

@@ -82,6 +82,15 @@ Value spread(Translation& t, ConvTranspose op, const std::vector<int64_t>& perm,
   require(dims && dims->size() == weights.rank() && data.rank() == weights.rank(),
           "the data {} and the shape of the output must have {} axes", data, weights.rank());
   const Shape spatial = std::vector(dims->begin() + 1, dims->end() - 1);
+  // The convolution that this undoes must give the data's extents.
+  for (size_t axis = 0; axis < spatial.rank(); ++axis) {
+    const SpreadAxis along(op, axis, data[axis + 1], weights[axis + 2]);
+    const Dim slack = op.padding == Padding::as_given ? spatial[axis] - along.output
+                                                      : along.output - spatial[axis];
+    require(!slack.is_constant() || (slack.value() >= 0 && slack.value() < along.stride),
+            "the data {} cannot give an output of {} pixels with these strides and this padding",
+            data, spatial);
+  }
   if (spatial.is_static()) {
     const Extents extents = spatial.extents();
     op.output_shape = {extents.begin(), extents.end()};
