@@ -95,6 +95,20 @@ def test_grouped_conv(dtype):
     net.compare("CONV_2D", inputs, net.result(0.1), options("Conv2D", **WINDOWS[0]))
 
 
+@pytest.mark.parametrize("name", ["CONV_2D", "DEPTHWISE_CONV_2D"])
+def test_groups_of_channels_that_only_a_run_can_tell(name):
+    net, shape = Layer("float32"), [1, 5, 5, 4]
+    inputs = [net.data([100]), net.input("int32", [4])]
+    net.arrays.append(np.int32(shape))
+    x = net.op("RESHAPE", inputs, net.tensor(shape=shape))
+    if name == "CONV_2D":
+        parameters, chosen = net.parameters([8, 3, 3, 2], 0), options("Conv2D", **WINDOWS[0])
+    else:
+        parameters = net.parameters([1, 3, 3, 8], 3)
+        chosen = options("DepthwiseConv2D", depthMultiplier=2, **WINDOWS[0])
+    net.compare(name, [x, *parameters], None, chosen)
+
+
 @each_type
 @pytest.mark.parametrize("window", [*WINDOWS, DILATED])
 @pytest.mark.parametrize(("channels", "multiplier"), [(1, 8), (3, 2), (70, 1)])

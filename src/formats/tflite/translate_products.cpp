@@ -22,12 +22,16 @@ Conv planar_conv(const Options& options) {
 }
 
 // Files do not state the groups. They follow from the channels of the data and of a filter.
+// Where only a run can tell the data's channels, its declaration stands in.
 Value convolve(Translation& t, Conv op, const std::vector<int64_t>& perm, Activation activation) {
   const Product product{.data = required_operand(t, 0),
                         .weights = rearranged(t, t.operand(1), perm),
                         .activation = activation};
   if (known_rank(product.data.value) == std::ssize(perm)) {
-    const Dim groups = product.data.value.shape().back() / product.weights.value.shape()[1];
+    Dim channels = product.data.value.shape().back();
+    const Extents declared = extents_of(t.input_tensor(0));
+    if (!channels.is_constant() && declared.size() == perm.size()) channels = declared.back();
+    const Dim groups = channels / product.weights.value.shape()[1];
     if (groups.is_constant() && groups.value() > 1) op.groups = groups.value();
   }
   return add_product(t, op, product);
