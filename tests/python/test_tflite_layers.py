@@ -221,6 +221,14 @@ def test_batch_matmul(dtype, left, right):
     net.compare("BATCH_MATMUL", [a, b], net.result(0.2), chosen)
 
 
+@pytest.mark.parametrize("scale", [None, 0.1])
+def test_batch_matmul_gives_sums_of_bytes(scale):
+    net, arrays = Net(), [random("int8", [2, 5, 9]), random("int8", [7, 9], 1)]
+    inputs = [net.input("int8", array.shape, scale) for array in arrays]
+    sums = net.op("BATCH_MATMUL", inputs, net.tensor("int32"), options("BatchMatMul", adjY=True))
+    check(net.model(sums), arrays)
+
+
 @pytest.mark.parametrize("window", WINDOWS)
 @pytest.mark.parametrize(
     ("name", "dtype"),

@@ -4,6 +4,7 @@
 
 #include "formats/tflite/products.h"
 #include "ops/spatial/conv_transpose.h"
+#include "whimbrel/ops/quantization.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel::tflite {
@@ -149,10 +150,16 @@ Results batch_matmul(Translation& t) {
     std::swap(perm.back(), perm[perm.size() - 2]);
     return are_transposed ? rearranged(t, t.operand(index), perm) : t.operand(index);
   };
-  return add_product(t, MatMul{},
-                     {.data = matrices(0, options.transpose_a()),
-                      .weights = matrices(1, options.transpose_b()),
-                      .symmetric = !options.asymmetric_inputs()});
+  const Product product{.data = matrices(0, options.transpose_a()),
+                        .weights = matrices(1, options.transpose_b()),
+                        .symmetric = !options.asymmetric_inputs()};
+  if (t.output_dtype() != DType::i32) return add_product(t, MatMul{}, product);
+  // The sums of bytes, as they are.
+  for (const QuantizedValue& x : {product.data, product.weights}) {
+    require(!x.quantization || x.quantization->zero_points == std::vector<int64_t>{0},
+            "tensor \"{}\" must have the zero point 0 for a result of i32", x.value.name());
+  }
+  return t.add(IntegerMatMul{}, {product.data.value, product.weights.value});
 }
 
 constexpr auto translators = std::to_array<Translator>({
