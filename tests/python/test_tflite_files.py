@@ -107,18 +107,27 @@ def test_4_bit_weights():
     check(net.model(net.op("FULLY_CONNECTED", inputs, net.tensor("int8", (), 0.1))), [x], steps=1)
 
 
+NIBBLES, BLOCK_SCALES = random("int8", [8, 64]) >> 4, np.abs(random("float16", [8, 2]))
+
+
+def in_blocks(net):
+    tensor = four_bits(net, NIBBLES)
+    blocks = schema.BlockwiseQuantizationT(net.constant(BLOCK_SCALES), zeroPoints=-1, blockSize=32)
+    net.graph.tensors[tensor].quantization = schema.QuantizationParametersT(
+        detailsType=schema.QuantizationDetails.BlockwiseQuantization, details=blocks
+    )
+    return tensor
+
+
 def test_weights_quantized_in_blocks():
-    numbers, scales = random("int8", [8, 64]) >> 4, np.abs(random("float16", [8, 2]))
+    expect_product(dense(in_blocks), NIBBLES * np.float32(BLOCK_SCALES).repeat(32, 1))
 
-    def weights(net):
-        tensor = four_bits(net, numbers)
-        blocks = schema.BlockwiseQuantizationT(net.constant(scales), zeroPoints=-1, blockSize=32)
-        net.graph.tensors[tensor].quantization = schema.QuantizationParametersT(
-            detailsType=schema.QuantizationDetails.BlockwiseQuantization, details=blocks
-        )
-        return tensor
 
-    expect_product(dense(weights), numbers * np.float32(scales).repeat(32, 1))
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_table_quantized_in_blocks(dtype):
+    net = Net()
+    rows = net.op("EMBEDDING_LOOKUP", [net.input("int32", [3]), in_blocks(net)], net.tensor(dtype))
+    check(net.model(rows), [np.int32([7, 0, 2])])
 
 
 def sparse_model(block=(1, 1), indices=None):

@@ -36,7 +36,11 @@ Results gather(Translation& t) {
 // A quantised table gives floats if the output is of floats. Its rows may have their own scales.
 Results embedding_lookup(Translation& t) {
   const Value ids = t.input(0);
-  if (t.input(1).dtype() == t.output_dtype()) return t.add(Gather{}, {t.input(1), ids});
+  const DType stored = t.input(1).dtype();
+  // A table that is quantised in blocks has become f32 by now.
+  if (stored == t.output_dtype() || (is_float(stored) && is_float(t.output_dtype()))) {
+    return t.cast(t.add(Gather{}, {t.input(1), ids}), t.output_dtype());
+  }
   const auto [table, quantization] = hybrid_weights(t, t.operand(1));
   require(quantization.has_value(), "{} has no scale and zero point", describe(t.input_tensor(1)));
   const Value rows = t.add(Gather{}, {table, ids});
