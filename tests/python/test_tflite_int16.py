@@ -183,6 +183,17 @@ def test_products(name, bias, per_channel):
     compare(name, operands, 0.0007, table)
 
 
+@pytest.mark.parametrize("scale", [1e-5, np.linspace(1e-5, 2e-5, 24)])
+@pytest.mark.parametrize("bias", ["i4", "i8"])
+def test_fully_connected_with_16_bit_weights(bias, scale):
+    operands = [
+        (random("i2", (80, 40)), 0.00031),
+        constant(random("i2", (24, 40), 1), scale),
+        constant(random("i2", 24).astype(bias) * 999, scale * 0.00031),
+    ]
+    compare("FULLY_CONNECTED", operands, 0.0007, options("FullyConnected"))
+
+
 @pytest.mark.parametrize(("dtype", "scale"), [("i2", 1e-5), ("i1", 0.002)])
 def test_batch_matmul(dtype, scale):
     operands = [(random("i2", (3, 50, 24)), 0.00031), (random(dtype, (3, 40, 24), 1), scale)]

@@ -190,7 +190,7 @@ class Arithmetic {
     Scaling scaling =
         bias && bias.dtype() == DType::i32 ? Scaling::rounded_twice : Scaling::short_multiplier;
     if (t_.scope().file().code_of(t_.op()) == schema::Builtin::FULLY_CONNECTED)
-      scaling = Scaling::in_f64;
+      scaling = input(1).dtype() == DType::i16 ? Scaling::short_multiplier : Scaling::in_f64;
     return rescaled(sums_of(op, bias), factors, scaling);
   }
 
