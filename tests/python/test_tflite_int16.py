@@ -9,6 +9,7 @@ from tflite_helpers import (
     Activation,
     Net,
     check,
+    element_type,
     options,
     random,
     refusal,
@@ -181,6 +182,16 @@ def test_products(name, bias, per_channel):
     if bias:
         operands.append(constant(random("i2", 24).astype(bias) * 99, scales * 0.00031))
     compare(name, operands, 0.0007, table)
+
+
+def test_transpose_conv_with_32_bit_sums_and_no_bias():
+    table = options("TransposeConv", quantizedBiasType=element_type("int32"), **STRIDED)
+    operands = [
+        constant([2, 12, 7, 24]),
+        constant(random("i1", (24, 3, 3, 24)), 0.001),
+        (random("i2", (2, 6, 7, 24)), 0.00031),
+    ]
+    compare("TRANSPOSE_CONV", operands, 0.002, table)
 
 
 @pytest.mark.parametrize("scale", [1e-5, np.linspace(1e-5, 2e-5, 24)])

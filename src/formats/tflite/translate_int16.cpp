@@ -181,14 +181,21 @@ class Arithmetic {
     return bias ? t_.add(Add{}, {sums, t_.cast(bias, DType::i64)}) : sums;
   }
 
-  // The sums are as wide as the bias, and that decides how they are rounded.
+  // The sums are as wide as the bias, or as TRANSPOSE_CONV says that a missing one would be.
+  bool has_narrow_sums(Value bias) const {
+    if (bias) return bias.dtype() == DType::i32;
+    const auto* options = t_.op().options_as_TransposeConvOptions();
+    return options != nullptr &&
+           static_cast<schema::ElementType>(options->bias_type()) == schema::ElementType::INT32;
+  }
+
+  // The width of the sums decides how they are rounded.
   Value product(const Op& op) {
     if (input(0).dtype() != DType::i16) return {};
     std::vector<double> factors = operands_.at(1).quantization->scales;
     for (double& factor : factors) factor = scale(0) * factor / out_;
     const Value bias = operands_.size() > 2 ? input(2) : Value();
-    Scaling scaling =
-        bias && bias.dtype() == DType::i32 ? Scaling::rounded_twice : Scaling::short_multiplier;
+    Scaling scaling = has_narrow_sums(bias) ? Scaling::rounded_twice : Scaling::short_multiplier;
     if (t_.scope().file().code_of(t_.op()) == schema::Builtin::FULLY_CONNECTED)
       scaling = input(1).dtype() == DType::i16 ? Scaling::short_multiplier : Scaling::in_f64;
     return rescaled(sums_of(op, bias), factors, scaling);
