@@ -294,6 +294,25 @@ def test_state_belongs_to_a_context():
         model.run(inputs)
 
 
+@pytest.mark.parametrize("source", ["input", "operator"])
+def test_a_variable_that_each_run_writes_is_no_state(source):
+    """Converters mark whatever feeds a layer's state as a variable."""
+    net = Layers("float")
+    x, first, state = net.data(-1, DEPTH), net.data(-1, 7), net.state(-1, 7)
+    if source == "input":
+        net.graph.inputs[1] = state
+    else:
+        net.op("NEG", [first], state)
+    table = options("RNN", fusedActivationFunction=Activation.TANH)
+    y = net.op("RNN", [x, *rnn(net, 7)[:3], state], options=table)
+    model = net.model(y, net.op("NEG", [state]))
+    runs = [[random("f4", (batch, n), n) for n in (DEPTH, 7)] for batch in (1, 3, 3)]
+    expected = check(model, *runs)
+    loaded = wb.load(model)
+    inputs = {port.name: array for port, array in zip(loaded.inputs, runs[-1], strict=True)}
+    assert_close(next(iter(loaded.run(inputs).values())), expected[0])
+
+
 @pytest.mark.parametrize("form", ["float", "hybrid", "integer"])
 @pytest.mark.parametrize("missing", [2, 4, 6, 10, 13, 18, 19, 22])
 def test_an_lstm_that_lacks_a_part_is_refused(form, missing):

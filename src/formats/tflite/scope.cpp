@@ -67,7 +67,15 @@ void Scope::define(int64_t tensor, Binding binding) {
 void Scope::update(int64_t tensor, Value value) {
   const schema::Tensor& declared = declaration(tensor);
   if (!declared.is_variable()) fail("{} must be a variable", describe(declared));
-  variables_.write(variable_of(tensor), value);
+  // One that the caller or an operator writes starts afresh in each run, and so is no state.
+  const auto written = bindings_.find(tensor);
+  const bool is_argument =
+      depth_ > 0 && std::ranges::count(numbers_of(subgraph_.inputs()), tensor) > 0;
+  if (written != bindings_.end() && !is_argument) {
+    written->second = {value};
+  } else {
+    variables_.write(variable_of(tensor), value);
+  }
 }
 
 // Names of tensors need not be unique. As in LiteRT, only i8 starts at its zero point.
