@@ -122,6 +122,14 @@ def test_a_variable_is_state(first_value):
         loaded.run({"x": X})
 
 
+def test_a_variable_tensor_that_is_read_and_then_written_is_state():
+    net = Net()
+    total = net.tensor(shape=X.shape, isVariable=True)
+    y = net.op("ADD", [net.input(shape=X.shape), total])
+    net.op("ABS", [y], total)
+    check(net.model(y), [X], [2 * X], [X])
+
+
 def test_a_first_value_cannot_fill_the_memory():
     net = Net()
     initialize(net, lambda n: n.op("FILL", [n.constant([1 << 17] * 2), n.constant(0.5)]))

@@ -58,6 +58,10 @@ void Scope::define(int64_t tensor, Binding binding) {
            value.type());
     }
     if (value.name().empty()) graph_.set_name(value, text_of(declared.name()));
+    // What is written after a variable is read is what the next run reads.
+    if (declared.is_variable() && variables_.has(variable_name(tensor))) {
+      return update(tensor, value);
+    }
   }
   if (!bindings_.emplace(tensor, std::move(binding)).second) {
     fail("{} is written twice, or after it is read", describe(declared));
@@ -78,10 +82,15 @@ void Scope::update(int64_t tensor, Value value) {
   }
 }
 
-// Names of tensors need not be unique. As in LiteRT, only i8 starts at its zero point.
+// Names of tensors need not be unique.
+std::string Scope::variable_name(int64_t tensor) const {
+  return fmt::format("{}@{}.{}", text_of(declaration(tensor).name()), position_, tensor);
+}
+
+// As in LiteRT, only i8 starts at its zero point.
 std::string Scope::variable_of(int64_t tensor) {
   const schema::Tensor& declared = declaration(tensor);
-  std::string name = fmt::format("{}@{}.{}", text_of(declared.name()), position_, tensor);
+  std::string name = variable_name(tensor);
   if (variables_.has(name)) return name;
   Tensor initial = within([&] { return describe(declared); },
                           [&] { return file_.zeros(dtype_of(declared), extents_of(declared)); });

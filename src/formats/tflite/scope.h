@@ -50,6 +50,7 @@ class Scope {
  private:
   Value read_constant(const schema::Tensor& tensor);
   Value dequantize_blocks(const schema::Blocks& blocks, Value integers);
+  std::string variable_name(int64_t tensor) const;
   std::string variable_of(int64_t tensor);
 
   File& file_;
