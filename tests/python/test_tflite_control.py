@@ -5,7 +5,7 @@ import pytest
 import whimbrel as wb
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
-from tflite_helpers import SAME, Net, assert_close, check, options, pack, random, refusal
+from tflite_helpers import SAME, Net, assert_close, check, options, pack, random, refusal, whimbrel
 
 X = random("float32", [2, 3])
 
@@ -128,6 +128,16 @@ def test_a_variable_tensor_that_is_read_and_then_written_is_state():
     y = net.op("ADD", [net.input(shape=X.shape), total])
     net.op("ABS", [y], total)
     check(net.model(y), [X], [2 * X], [X])
+
+
+def test_the_data_of_a_variable_tensor_is_not_ignored():
+    def model(data):
+        net = Net()
+        variable = net.constant(data, isVariable=True)
+        return net.model(net.op("ADD", [net.input(shape=X.shape), variable]))
+
+    assert 'a first value for the variable tensor "t0"' in str(refusal(model(X)))
+    assert_close(*whimbrel(model(np.zeros_like(X)))([X]), X)
 
 
 def test_a_first_value_cannot_fill_the_memory():

@@ -98,6 +98,10 @@ std::string Scope::variable_of(int64_t tensor) {
   if (quantization && initial.dtype() == DType::i8) {
     std::ranges::fill(initial.values<int8_t>(), static_cast<int8_t>(quantization->zero_points[0]));
   }
+  const Bytes stored = file_.buffer(declared.buffer());
+  if (!stored.empty() && !std::ranges::equal(stored, initial.bytes())) {
+    refuse(fmt::format("a first value for the variable {}", describe(declared)));
+  }
   variables_.declare(name, initial);
   return name;
 }
