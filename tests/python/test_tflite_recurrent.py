@@ -277,6 +277,9 @@ def test_svdf(form, rank, memory):
     table.asymmetricQuantizeInputs = rank == 2
     y = net.op("SVDF", inputs, net.activations(), table)
     net.check(y)
+    if form == "integer":
+        table.fusedActivationFunction = Activation.TANH
+        assert "other than RELU" in str(refusal(net.model(y)))
     net.graph.operators[0].inputs[1] = -1
     assert "input 1 is missing" in str(refusal(net.model(y)))
 

@@ -346,6 +346,9 @@ Results svdf(Translation& t) {
   };
   Value features;
   if (way.is_integer()) {
+    if (options.activation() != Activation::none && options.activation() != Activation::relu) {
+      refuse("an activation other than RELU on integers");
+    }
     if (t.input(4).dtype() != DType::i16 || zero_point(4) != 0)
       refuse("a state other than symmetric i16");
     const Value sums = t.add(IntegerMatMul{}, {x, columns, {}, t.scalar(zero_point(0), x)});
@@ -372,7 +375,7 @@ Results svdf(Translation& t) {
                 ? t.add(RowDots{}, {history, weights})
                 : t.add(Reduce{Reduction::sum, {2}, false}, {t.add(Mul{}, {history, weights})});
   if (t.has_input(3)) y = t.add(Add{}, {y, t.input(3)});
-  // In integers, LiteRT leaves the activation to the range of the result.
+  // In integers, LiteRT leaves RELU to the range of the result.
   if (way.is_integer()) return requantized(t, y, 4, 2, t.output_tensor());
   return activate(t, y, options.activation());
 }
