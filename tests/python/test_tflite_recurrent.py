@@ -173,6 +173,11 @@ def test_other_activations(activation):
     net.check(y)
 
 
+def test_an_activation_that_the_format_lacks_is_refused():
+    net, y = one_way("float", "LSTM", (BATCH, DEPTH), FLAGS[0], fusedActivationFunction=6)
+    assert "the fused activation 6" in str(refusal(net.model(y)))
+
+
 @pytest.mark.parametrize("form", ["float", "integer"])
 def test_basic_lstm(form):
     net, cells = Layers(form), 12

@@ -13,8 +13,6 @@ namespace whimbrel::tflite {
 namespace {
 
 Expression function_of(Activation activation) {
-  constexpr auto sigmoid = static_cast<Activation>(6);  // as NNAPI numbers it
-  if (activation == sigmoid) return Op(Sigmoid{}).formula();
   const std::optional<Clip> bounds = bounds_of(activation);
   return (bounds ? Op(*bounds) : Tanh{}).formula();
 }
