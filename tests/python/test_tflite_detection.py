@@ -59,6 +59,7 @@ def test_few_boxes_or_none_pass_the_threshold(regular):
 
 def test_a_limit_for_each_class():
     assert compare(*detector(use_regular_nms=True, detections_per_class=2)) == 2 * CLASSES
+    assert compare(*detector(use_regular_nms=False, detections_per_class=0)) == 20
 
 
 def test_several_classes_for_each_box():

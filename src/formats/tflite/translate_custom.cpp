@@ -105,7 +105,7 @@ Results detect(Translation& t) {
                           .overlap_threshold = options.number("nms_iou_threshold"),
                           .scales = {options.number("y_scale"), options.number("x_scale"),
                                      options.number("h_scale"), options.number("w_scale")}};
-  if (!options.find("detections_per_class").IsNull()) {
+  if (op.per_class && !options.find("detections_per_class").IsNull()) {
     op.detections_per_class = options.integer("detections_per_class");
   }
   Value scores = t.input(1);
