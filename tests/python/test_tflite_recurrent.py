@@ -289,6 +289,16 @@ def test_svdf(form, rank, memory):
     assert "input 1 is missing" in str(refusal(net.model(y)))
 
 
+def test_an_integer_svdf_has_the_bits_of_litert_in_its_state():
+    """With so many filters, a factor that is rounded to f32 shows."""
+    net, filters = Layers("integer"), 2000
+    state = net.state(BATCH, filters, scale=1.1e-5, zero_point=0, dtype="int16")
+    weights = net.whole("i1", (filters, DEPTH), 1e-3), net.whole("i2", (filters, 1), 1e-5)
+    table = options("SVDF", rank=1, fusedActivationFunction=Activation.RELU)
+    y = net.op("SVDF", [net.data(BATCH, DEPTH), *weights, None, state], net.activations(), table)
+    net.check(y, state)
+
+
 def test_state_belongs_to_a_context():
     net, y = one_way("float", "LSTM", (BATCH, DEPTH), FLAGS[0])
     model = wb.load(net.model(y))

@@ -321,11 +321,9 @@ Results bidirectional_rnn(Translation& t) {
 
 // The sums of two tensors' products, in the type and scale of a third.
 Value requantized(Translation& t, Value sums, size_t a, size_t b, const schema::Tensor& result) {
-  const auto scale = [&](size_t index) {
-    return static_cast<float>(Affine(t.input_tensor(index)).scale);
-  };
   const Affine to(result);
-  const double factor = scale(a) * scale(b) / static_cast<float>(to.scale);
+  const double factor =
+      Affine(t.input_tensor(a)).scale * Affine(t.input_tensor(b)).scale / to.scale;
   return t.add(
       FixedPointScale{.scales = {factor}, .to = dtype_of(result), .zero_point = to.zero_point},
       {sums});
