@@ -14,6 +14,8 @@
 #include "whimbrel/model.h"
 #include "whimbrel/ops/activation.h"
 #include "whimbrel/ops/indexing.h"
+#include "whimbrel/ops/math.h"
+#include "whimbrel/ops/nn.h"
 #include "whimbrel/ops/shape.h"
 
 namespace whimbrel::test {
@@ -251,6 +253,54 @@ TEST_F(OpenClCache, KeepsTheTileThatTuningFinds) {
             1);
   EXPECT_TRUE(runs_right());
   EXPECT_EQ(files().size(), count);
+}
+
+// Imitates other drivers, by replacing functions of this one.
+class OpenClDriver : public OpenClCache {
+ protected:
+  OpenClDriver() { real = cl(); }
+  ~OpenClDriver() override { api() = real; }
+
+  static opencl::Api& api() { return const_cast<opencl::Api&>(cl()); }
+
+  static testing::AssertionResult agrees(const std::string& backend, const Op& op,
+                                         const std::vector<Tensor>& inputs,
+                                         double relative = 1e-5) {
+    std::vector<Descriptor> descriptors{{Type::of(inputs[0])}};
+    for (size_t i = 1; i < inputs.size(); ++i) descriptors.push_back(Descriptor::of(inputs[i]));
+    const auto run_on = [&](const std::string& name) {
+      return compile_workload(op, descriptors, {.backends = {name}})
+          .run({{"input0", inputs[0]}})[0];
+    };
+    return is_close(run_on(backend), run_on("reference"), relative);
+  }
+
+  static inline opencl::Api real;
+};
+
+TEST_F(OpenClDriver, MayAllowAKernelFewerItemsThanTheDevice) {
+  constexpr size_t most_items = 32;
+  api().GetKernelWorkGroupInfo = [](cl_kernel kernel, cl_device_id device,
+                                    cl_kernel_work_group_info name, size_t size, void* answer,
+                                    size_t* written) {
+    const cl_int status = real.GetKernelWorkGroupInfo(kernel, device, name, size, answer, written);
+    if (name == CL_KERNEL_WORK_GROUP_SIZE) *static_cast<size_t*>(answer) = most_items;
+    return status;
+  };
+  api().EnqueueNDRangeKernel = [](cl_command_queue queue, cl_kernel kernel, cl_uint axes,
+                                  const size_t* offset, const size_t* all, const size_t* items,
+                                  cl_uint count, const cl_event* awaited, cl_event* event) {
+    if (*items > most_items) return CL_INVALID_WORK_GROUP_SIZE;
+    return real.EnqueueNDRangeKernel(queue, kernel, axes, offset, all, items, count, awaited,
+                                     event);
+  };
+  const Tensor x = random_tensor({1, 40, 300}, 1);
+  const Tensor head = random_tensor({1, 40, 8}, 2);
+  EXPECT_TRUE(agrees("opencl", Neg{}, {x}));
+  EXPECT_TRUE(agrees("opencl", Reduce{Reduction::sum, {2}}, {x}));
+  EXPECT_TRUE(agrees("opencl", Softmax{}, {x}));
+  EXPECT_TRUE(agrees("opencl", MatMul{}, {x, random_tensor({300, 40}, 3)}));
+  EXPECT_TRUE(agrees("opencl", Attention{}, {head, head, head}));
 }
 
 }  // namespace

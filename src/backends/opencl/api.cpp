@@ -38,7 +38,7 @@ const Api& cl() {
     fail(ErrorCode::unsupported,
          "OpenCL does not survive a fork: first use it after forking, or spawn the process");
   }
-  static const Api api = open_loader();
+  static Api api = open_loader();  // tests replace functions, to imitate other drivers
   return api;
 }
 

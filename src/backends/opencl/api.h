@@ -23,7 +23,7 @@ namespace whimbrel::opencl {
   F(GetProgramInfo) F(GetProgramBuildInfo) F(CreateKernel) F(ReleaseKernel) F(SetKernelArg)    \
   F(EnqueueNDRangeKernel) F(EnqueueReadBuffer) F(EnqueueWriteBuffer) F(EnqueueCopyBuffer)      \
   F(EnqueueFillBuffer) F(EnqueueMapBuffer) F(EnqueueUnmapMemObject)                            \
-  F(GetEventProfilingInfo) F(ReleaseEvent)
+  F(GetKernelWorkGroupInfo) F(GetEventProfilingInfo) F(ReleaseEvent)
 // clang-format on
 
 struct Api {

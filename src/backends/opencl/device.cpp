@@ -182,6 +182,8 @@ std::shared_ptr<Program> Device::build(const std::string& source, const std::str
     if (!binary.empty()) store_cached(key, binary);
   }
   built->kernel = create("create a kernel", cl().CreateKernel, built->program.get(), entry.c_str());
+  built->group_items = static_cast<int64_t>(query<size_t>(
+      cl().GetKernelWorkGroupInfo, built->kernel.get(), id_, CL_KERNEL_WORK_GROUP_SIZE));
   programs_[key] = built;
   return built;
 }

@@ -34,6 +34,7 @@ struct Limits {
 struct Program {
   Owned<cl_program> program;
   Owned<cl_kernel> kernel;
+  int64_t group_items = 0;  ///< Fewer than the device's, if the kernel needs many registers.
   std::mutex mutex;
 };
 

@@ -165,27 +165,37 @@ std::string Kernel::signature() const {
   return device_.identity() + source() + join(launch_.numbers, " ");
 }
 
-Launch Kernel::launch(int64_t groups, int64_t items) {
-  define("ITEMS", items);
+std::optional<Launch> Kernel::launch(int64_t groups, int64_t items) const {
   std::string options = "-cl-std=CL1.2 -w";
   if (is_exact_ && device_.limits.divides_exactly) {
     options += " -cl-fp32-correctly-rounded-divide-sqrt";
   }
-  launch_.program = device_.build(source(), options, std::string(files_.back()));
-  launch_.groups = groups;
-  launch_.items = items;
-  return launch_;
+  Launch built = launch_;
+  built.program = device_.build(fmt::format("#define ITEMS {}\n{}", items, source()), options,
+                                std::string(files_.back()));
+  if (items > built.program->group_items) return std::nullopt;
+  built.groups = groups;
+  built.items = items;
+  return built;
 }
 
 Launch Kernel::launch_over(int64_t positions, int64_t width, int64_t most_items) {
   number(positions, "count");
-  const int64_t items = std::min(usual_items(device_), most_items);
-  return launch(ceil_div(positions / width, items), items);
+  return fit_groups(std::min(usual_items(device_), most_items), [&](int64_t items) {
+    return launch(ceil_div(positions / width, items), items);
+  });
 }
 
 int64_t usual_items(const Device& device) {
   return static_cast<int64_t>(
       std::bit_floor<uint64_t>(std::min<int64_t>(device.limits.group_items, 256)));
+}
+
+Launch fit_groups(int64_t items, const std::function<std::optional<Launch>(int64_t)>& build) {
+  for (; items > 0; items /= 2) {
+    if (std::optional<Launch> launch = build(items)) return std::move(*launch);
+  }
+  fail(ErrorCode::limit, "the device has too few registers for a work-group of this kernel");
 }
 
 }  // namespace whimbrel::opencl

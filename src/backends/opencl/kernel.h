@@ -4,7 +4,9 @@
 // that are passed to it, and its operands. kernels/prelude.cl lists what the kernel then sees.
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -55,8 +57,8 @@ class Kernel {
 
   /// Tells this launch from all that could run at another speed.
   std::string signature() const;
-  /// Builds the program.
-  Launch launch(int64_t groups, int64_t items);
+  /// Builds the program. Nothing if the device cannot run it in work-groups of this size.
+  std::optional<Launch> launch(int64_t groups, int64_t items) const;
   /// With an item for each of `positions` / `width`. The kernel gets the former as `count`.
   Launch launch_over(int64_t positions, int64_t width = 1, int64_t most_items = 128);
 
@@ -82,5 +84,8 @@ class Kernel {
 
 /// The usual size of a work-group: a power of two.
 int64_t usual_items(const Device& device);
+
+/// Halves `items` until `build` gives a launch. An error if it never does.
+Launch fit_groups(int64_t items, const std::function<std::optional<Launch>(int64_t)>& build);
 
 }  // namespace whimbrel::opencl

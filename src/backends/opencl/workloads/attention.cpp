@@ -33,9 +33,9 @@ Factor factor_of(const Operation& operation, size_t input) {
   return factor;
 }
 
-// `rows` is the most that the tile should have.
+// `rows` and `items` are the most that the tile should have.
 std::optional<Tile> choose_tile(const Device& device, DType dtype, int64_t longest_head,
-                                int64_t rows) {
+                                int64_t rows, int64_t items) {
   const auto block =
       static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(longest_head, 32)));
   const int64_t line_bytes = block * size_of(dtype);
@@ -43,7 +43,7 @@ std::optional<Tile> choose_tile(const Device& device, DType dtype, int64_t longe
     const int64_t team_columns = std::max<int64_t>(block * rows / 64, 32);
     const Tile tile{rows, block, 16, team_columns, 1, line_bytes / chunk_bytes};
     const int64_t statistics = tile.items() * 2 * sizeof(float);
-    if (tile.items() <= device.limits.group_items &&
+    if (tile.items() <= items &&
         (2 * rows + block) * line_bytes + statistics <= device.limits.local_bytes) {
       return tile;
     }
@@ -51,21 +51,7 @@ std::optional<Tile> choose_tile(const Device& device, DType dtype, int64_t longe
   return std::nullopt;
 }
 
-}  // namespace
-
-bool has_attention_kernel(const Target& target, const Operation& operation) {
-  int64_t longest = 0;
-  for (const size_t i : {0, 2}) {
-    const Shape& shape = operation.in[i].shape;
-    if (!shape.is_ranked() || !shape.back().is_constant()) return false;
-    longest = std::max(longest, shape.back().value());
-  }
-  const DType dtype = operation.in[0].dtype;
-  return (dtype == DType::f32 || dtype == DType::f16) &&
-         choose_tile(*target.device, dtype, longest, 16);
-}
-
-Launches plan_attention(const Job& job) {
+std::optional<Launch> attend(const Job& job, int64_t most_items) {
   const Operation main = main_of(job.operation);
   const auto* packed = main.op.as<PackedAttention>();
   const Attention& op = *(packed != nullptr ? packed->attention : main.op).as<Attention>();
@@ -82,8 +68,10 @@ Launches plan_attention(const Job& job) {
   const Extents keys = factor_of(main, 1).shape;
   const bool fills_device =
       heads.product() * ceil_div(rows, 64) >= job.device().limits.compute_units;
-  Tile tile =
-      *choose_tile(job.device(), dtype, std::max(keys.back(), columns), fills_device ? 64 : 32);
+  const std::optional<Tile> chosen = choose_tile(
+      job.device(), dtype, std::max(keys.back(), columns), fills_device ? 64 : 32, most_items);
+  if (!chosen) return std::nullopt;
+  Tile tile = *chosen;
   const int64_t per_chunk = chunk_bytes / size_of(dtype);
   const Arithmetic arithmetic = choose_arithmetic(job.target, dtype, tile.columns);
   tile.is_joint = job.device().limits.has_wgmma && arithmetic == Arithmetic::f16 &&
@@ -114,6 +102,24 @@ Launches plan_attention(const Job& job) {
   kernel.number(keys[rank - 2], "key_count");
   kernel.finish(result, result.widest_run(std::gcd(per_chunk, columns)), rank - 1);
   return kernel.launch(heads.product() * ceil_div(rows, tile.rows), tile.items());
+}
+
+}  // namespace
+
+bool has_attention_kernel(const Target& target, const Operation& operation) {
+  int64_t longest = 0;
+  for (const size_t i : {0, 2}) {
+    const Shape& shape = operation.in[i].shape;
+    if (!shape.is_ranked() || !shape.back().is_constant()) return false;
+    longest = std::max(longest, shape.back().value());
+  }
+  const DType dtype = operation.in[0].dtype;
+  return (dtype == DType::f32 || dtype == DType::f16) &&
+         choose_tile(*target.device, dtype, longest, 16, usual_items(*target.device));
+}
+
+Launches plan_attention(const Job& job) {
+  return fit_groups(usual_items(job.device()), [&](int64_t items) { return attend(job, items); });
 }
 
 }  // namespace whimbrel::opencl

@@ -30,26 +30,27 @@ struct Lines {
   }
 
   // Lanes are added while they have work, and then while the device has room for them.
-  int64_t lanes(const Device& device, int64_t width) const {
+  int64_t lanes(const Device& device, int64_t items, int64_t width) const {
     const bool is_across = is_contiguous(count, starts);
     const int64_t runs = is_across ? length.product() : length.product() / width;
     const int64_t sharers = is_across ? count.product() / width : count.product();
     const int64_t room = device.limits.compute_units * 1024;
     int64_t lanes = 1;
-    while (lanes < usual_items(device) && lanes < runs &&
+    while (lanes < items && lanes < runs &&
            (sharers * lanes < room || (!is_across && lanes < 32 && 2 * lanes < runs))) {
       lanes *= 2;
     }
     return lanes;
   }
 
-  Launch launch(Kernel& kernel, const Device& device, int64_t lanes, int64_t sharers) const {
+  std::optional<Launch> launch(Kernel& kernel, int64_t items, int64_t lanes,
+                               int64_t sharers) const {
     kernel.define("LANES", lanes);
     kernel.define("ACROSS", is_contiguous(count, starts));
     kernel.define_index("LINE_AT", count, starts.strides);
     kernel.define_index("STEP_AT", length, steps.strides);
     kernel.number(length.product(), "length");
-    return kernel.launch(ceil_div(sharers, usual_items(device) / lanes), usual_items(device));
+    return kernel.launch(ceil_div(sharers, items / lanes), items);
   }
 
   Extents count;
@@ -99,7 +100,11 @@ Launch reduce(Device& device, const Lines& lines, Reduction reduction, const Res
   }
   kernel.number(lines.count.product(), "count");
   kernel.finish(result, width);
-  return lines.launch(kernel, device, lines.lanes(device, width), lines.count.product() / width);
+  return fit_groups(usual_items(device), [&](int64_t items) {
+    Kernel sized = kernel;
+    return lines.launch(sized, items, lines.lanes(device, items, width),
+                        lines.count.product() / width);
+  });
 }
 
 // The result's axes from `row_axes` on are those of the lines.
@@ -108,12 +113,15 @@ Launch normalize(Device& device, Kernel& kernel, const Lines& lines, const Resul
   const int64_t limit =
       is_contiguous(lines.length, lines.steps) ? preferred_width(lines.steps.dtype) : 1;
   const int64_t width = result.widest_run(std::gcd(limit, lines.length.product()));
-  const int64_t lanes = lines.lanes(device, width);
   kernel.operand("data", lines.starts, width);
-  kernel.define("ROUNDS", ceil_div(lines.length.product(), lanes * width));
   kernel.number(lines.count.product(), "lines");
   kernel.finish(result, width, row_axes);
-  return lines.launch(kernel, device, lanes, lines.count.product());
+  return fit_groups(usual_items(device), [&](int64_t items) {
+    const int64_t lanes = lines.lanes(device, items, width);
+    Kernel sized = kernel;
+    sized.define("ROUNDS", ceil_div(lines.length.product(), lanes * width));
+    return lines.launch(sized, items, lanes, lines.count.product());
+  });
 }
 
 }  // namespace

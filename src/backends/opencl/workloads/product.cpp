@@ -85,14 +85,18 @@ class Product {
   }
 
   Launch plan() const {
-    const std::vector<Tile> ranked = rank_tiles(job_.device(), size_);
-    const std::span tiles = std::span(ranked).subspan(job_.target.skipped_tiles);
+    std::vector<Tile> ranked = rank_tiles(job_.device(), size_);
     const auto build = [&](const Tile& tile) {
       return kernel_with(tile).launch(size_.groups(tile), tile.items());
     };
     const Job whole{job_.target, prologue_ != nullptr ? prologue_->chain : job_.operation,
                     job_.weights};
-    return build(tuned_tile(whole, tiles, kernel_with(tiles.front()).signature(), build));
+    return fit_groups(usual_items(job_.device()), [&](int64_t items) -> std::optional<Launch> {
+      std::erase_if(ranked, [&](const Tile& tile) { return tile.items() > items; });
+      if (ranked.size() <= job_.target.skipped_tiles) return std::nullopt;
+      const std::span tiles = std::span(ranked).subspan(job_.target.skipped_tiles);
+      return build(tuned_tile(whole, tiles, kernel_with(tiles.front()).signature(), build));
+    });
   }
 
  private:

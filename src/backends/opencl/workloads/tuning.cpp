@@ -20,7 +20,7 @@ Tensor sample(Device& device, const Type& type) {
 }
 
 Tile measure(const Job& job, std::span<const Tile> tiles,
-             const std::function<Launch(const Tile&)>& build) {
+             const std::function<std::optional<Launch>(const Tile&)>& build) {
   std::vector<Tensor> in(job.operation.in.size());
   for (size_t i = 0; i < in.size(); ++i) {
     if (job.operation.in.has(i)) in[i] = sample(job.device(), job.operation.in[i]);
@@ -33,10 +33,11 @@ Tile measure(const Job& job, std::span<const Tile> tiles,
 
   std::vector<double> seconds;
   for (const Tile& tile : tiles) {
-    const Launch launch = build(tile);
+    const std::optional<Launch> launch = build(tile);
     double& best = seconds.emplace_back(std::numeric_limits<double>::infinity());
+    if (!launch) continue;
     for (int round = 0; round < rounds; ++round) {
-      best = std::min(best, queue.seconds_of([&] { launch.enqueue(call); }));
+      best = std::min(best, queue.seconds_of([&] { launch->enqueue(call); }));
     }
   }
   return tiles[std::ranges::min_element(seconds) - seconds.begin()];
@@ -45,7 +46,7 @@ Tile measure(const Job& job, std::span<const Tile> tiles,
 }  // namespace
 
 Tile tuned_tile(const Job& job, std::span<const Tile> ranked, const std::string& signature,
-                const std::function<Launch(const Tile&)>& build) {
+                const std::function<std::optional<Launch>(const Tile&)>& build) {
   const std::string key = "tile of " + signature;
   if (const std::optional<std::string> stored = load_cached(key)) {
     const auto found =
