@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <limits>
 #include <thread>
 
 #include <gmock/gmock.h>
@@ -301,6 +302,36 @@ TEST_F(OpenClDriver, MayAllowAKernelFewerItemsThanTheDevice) {
   EXPECT_TRUE(agrees("opencl", Softmax{}, {x}));
   EXPECT_TRUE(agrees("opencl", MatMul{}, {x, random_tensor({300, 40}, 3)}));
   EXPECT_TRUE(agrees("opencl", Attention{}, {head, head, head}));
+}
+
+TEST_F(OpenClDriver, MayDivideAndTakeRootsRoughly) {
+  api().GetDeviceInfo = [](cl_device_id device, cl_device_info name, size_t size, void* answer,
+                           size_t* written) {
+    const cl_int status = real.GetDeviceInfo(device, name, size, answer, written);
+    if (name == CL_DEVICE_SINGLE_FP_CONFIG) {
+      *static_cast<cl_device_fp_config*>(answer) = CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN;
+    }
+    return status;
+  };
+  api().CreateProgramWithSource = [](cl_context context, cl_uint count, const char** texts,
+                                     const size_t* sizes, cl_int* status) {
+    std::string source = texts[0];
+    for (const std::string_view statement : {"rough = a / b", "rough = sqrt(x)"}) {
+      source.insert(source.find(statement) + statement.size(), " * 0.9999999f");
+    }
+    const char* text = source.c_str();
+    return real.CreateProgramWithSource(context, count, &text, sizes, status);
+  };
+  cl_device_id device = opencl::open_device("opencl")->id();
+  const auto context =
+      opencl::create("", cl().CreateContext, nullptr, 1, &device, nullptr, nullptr);
+  const opencl::SharedContext shared(context.get(), device);
+  const Op whole_part = Formula{floor(sqrt(Expression::input(0) / Expression::input(1)))};
+  const float infinity = std::numeric_limits<float>::infinity();
+  EXPECT_TRUE(agrees(
+      shared.backend(), whole_part,
+      {Tensor::of<float>({147, 63, 62, 0, 1, 1}), Tensor::of<float>({3, 7, 7, 5, infinity, 0})},
+      0));
 }
 
 }  // namespace

@@ -167,8 +167,9 @@ std::string Kernel::signature() const {
 
 std::optional<Launch> Kernel::launch(int64_t groups, int64_t items) const {
   std::string options = "-cl-std=CL1.2 -w";
-  if (is_exact_ && device_.limits.divides_exactly) {
-    options += " -cl-fp32-correctly-rounded-divide-sqrt";
+  if (is_exact_) {
+    options += device_.limits.divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt"
+                                              : " -D MENDS_ROUNDING";
   }
   Launch built = launch_;
   built.program = device_.build(fmt::format("#define ITEMS {}\n{}", items, source()), options,

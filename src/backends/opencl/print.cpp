@@ -34,7 +34,7 @@ std::string_view common_pattern(Primitive primitive) {
     case Primitive::add: return "({4}){0} + ({4}){1}";
     case Primitive::subtract: return "({4}){0} - ({4}){1}";
     case Primitive::multiply: return "({4}){0} * ({4}){1}";
-    case Primitive::divide: return "{0} / {1}";
+    case Primitive::divide: return "QUOTIENT({0}, {1})";
     // OpenCL lets it fall short of a whole power, which a cast would then round down.
     case Primitive::power:
       return "{0} != 0 && {0} == rint({0}) && {1} == rint({1}) && {1} >= 0 && {1} < 64 && "
@@ -44,7 +44,7 @@ std::string_view common_pattern(Primitive primitive) {
     case Primitive::maximum: return "MAXIMUM({0}, {1})";
     case Primitive::negate: return "-({4}){0}";
     case Primitive::absolute: return "fabs({0})";
-    case Primitive::square_root: return "sqrt({0})";
+    case Primitive::square_root: return "ROOT({0})";
     case Primitive::exp: return "exp({0})";
     case Primitive::log: return "log({0})";
     case Primitive::sin: return "sin({0})";

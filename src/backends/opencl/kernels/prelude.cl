@@ -59,6 +59,27 @@ INLINE ushort to_bf16(float x) {
   return isnan(x) ? 0x7FC0 : (as_uint(x) + 0x7FFF + (as_uint(x) >> 16 & 1)) >> 16;
 }
 
+// A device that cannot round these correctly may be three roundings off, and floor would make a
+// whole step of that. The residue tells by how much.
+#ifdef MENDS_ROUNDING
+INLINE float mended(float rough, float error) {
+  return isfinite(error) && error != 0 ? rough + error : rough;
+}
+INLINE float mended_quotient(float a, float b) {
+  const float rough = a / b;
+  return mended(rough, fma(-rough, b, a) / b);
+}
+INLINE float mended_root(float x) {
+  const float rough = sqrt(x);
+  return mended(rough, fma(-rough, rough, x) / (2 * rough));
+}
+#define QUOTIENT(a, b) (sizeof(a) == 4 ? mended_quotient(a, b) : (a) / (b))
+#define ROOT(x) (sizeof(x) == 4 ? mended_root(x) : sqrt(x))
+#else
+#define QUOTIENT(a, b) ((a) / (b))
+#define ROOT(x) sqrt(x)
+#endif
+
 // Without the branches of the built-in one. The form for large x is within 5e-7 everywhere, which
 // is enough for a coarse result.
 INLINE float quick_erf(float x, bool is_coarse) {
