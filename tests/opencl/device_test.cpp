@@ -8,6 +8,7 @@
 #include <limits>
 #include <thread>
 
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 
 #include "backends/opencl/disk_cache.h"
@@ -132,6 +133,29 @@ TEST(OpenCl, KnowsABufferThatIsWrappedTwice) {
       opencl::create("", cl().CreateBuffer, context.get(), CL_MEM_WRITE_ONLY, 64, nullptr);
   EXPECT_THAT(error_of([&] { shared.wrap(blind.get(), DType::f32, {4}); }),
               HasSubstr("WRITE_ONLY"));
+}
+
+TEST(OpenCl, RefusesSubBuffersThatOverlap) {
+  cl_device_id device = opencl::open_device("opencl")->id();
+  const auto context =
+      opencl::create("", cl().CreateContext, nullptr, 1, &device, nullptr, nullptr);
+  const opencl::SharedContext shared(context.get(), device);
+  constexpr size_t page = 4096;
+  const auto parent =
+      opencl::create("", cl().CreateBuffer, context.get(), CL_MEM_READ_WRITE, 4 * page, nullptr);
+  const auto create_part = reinterpret_cast<decltype(&clCreateSubBuffer)>(
+      dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), "clCreateSubBuffer"));
+  const auto two_pages_from = [&](size_t first) {
+    const cl_buffer_region region{first * page, 2 * page};
+    const auto part =
+        opencl::create("", create_part, parent.get(), 0, CL_BUFFER_CREATE_TYPE_REGION, &region);
+    return shared.wrap(part.get(), DType::f32, {4});
+  };
+  std::vector apart{two_pages_from(0), two_pages_from(2)};
+  EXPECT_THAT(error_of([&] { two_pages_from(1); }), HasSubstr("overlaps"));
+  EXPECT_THAT(error_of([&] { shared.wrap(parent.get(), DType::f32, {4}); }), HasSubstr("overlaps"));
+  apart.clear();
+  EXPECT_EQ(error_of([&] { two_pages_from(1); }), "no error");
 }
 
 TEST(OpenCl, FreesItsMemory) {

@@ -70,6 +70,24 @@ std::string advice_on(const Driver& driver) {
       driver.platform, path);
 }
 
+// The bytes that a buffer covers in its parent, or else in itself.
+struct Span {
+  explicit Span(cl_mem memory)
+      : whole(query<cl_mem>(cl().GetMemObjectInfo, memory, CL_MEM_ASSOCIATED_MEMOBJECT)),
+        begin(query<size_t>(cl().GetMemObjectInfo, memory, CL_MEM_OFFSET)),
+        end(begin + query<size_t>(cl().GetMemObjectInfo, memory, CL_MEM_SIZE)) {
+    if (whole == nullptr) whole = memory;
+  }
+
+  bool overlaps(const Span& other) const {
+    return whole == other.whole && begin < other.end && other.begin < end;
+  }
+
+  cl_mem whole;
+  size_t begin;
+  size_t end;
+};
+
 struct OpenDevices {
   std::mutex mutex;
   std::map<std::string, std::weak_ptr<Device>> by_name;
@@ -165,7 +183,17 @@ Tensor SharedContext::wrap(cl_mem memory, DType dtype, const Extents& shape, siz
   std::erase_if(open.wrapped, [](const auto& known) { return known.second.expired(); });
   std::weak_ptr<Buffer>& known = open.wrapped[{device_.get(), memory}];
   std::shared_ptr<Buffer> buffer = known.lock();
-  if (!buffer) known = buffer = device_->adopt(memory);
+  if (!buffer) {
+    buffer = device_->adopt(memory);
+    const Span span(memory);
+    for (const auto& [key, other] : open.wrapped) {
+      const std::shared_ptr<Buffer> alive = other.lock();
+      require(!alive || !span.overlaps(Span(key.second)),
+              "the buffer overlaps another that is wrapped, and OpenCL leaves that undefined; "
+              "wrap their parent at several offsets instead");
+    }
+    known = buffer;
+  }
   return {dtype, shape, std::move(buffer), offset};
 }
 
