@@ -158,6 +158,20 @@ TEST(OpenCl, RefusesSubBuffersThatOverlap) {
   EXPECT_EQ(error_of([&] { two_pages_from(1); }), "no error");
 }
 
+TEST(OpenCl, RefusesAnOutputThatKernelsMayOnlyRead) {
+  cl_device_id device = opencl::open_device("opencl")->id();
+  const auto context =
+      opencl::create("", cl().CreateContext, nullptr, 1, &device, nullptr, nullptr);
+  const opencl::SharedContext shared(context.get(), device);
+  const Tensor x = random_tensor({16}, 1);
+  const auto memory = opencl::create("", cl().CreateBuffer, context.get(), CL_MEM_READ_ONLY,
+                                     x.byte_size(), nullptr);
+  Context run =
+      compile_workload(Neg{}, {{Type::of(x)}}, {.backends = {shared.backend()}}).context();
+  run.bind({x}, {shared.wrap(memory.get(), DType::f32, {16})});
+  EXPECT_THAT(error_of([&] { run.execute(); }), HasSubstr("READ_ONLY"));
+}
+
 TEST(OpenCl, FreesItsMemory) {
   const size_t before = opencl::allocated_bytes();
   {

@@ -22,6 +22,10 @@ bool has_extension(cl_device_id device, std::string_view name) {
   return property<std::string>(device, CL_DEVICE_EXTENSIONS).find(name) != std::string::npos;
 }
 
+bool has_flag(cl_mem memory, cl_mem_flags flag) {
+  return (query<cl_mem_flags>(cl().GetMemObjectInfo, memory, CL_MEM_FLAGS) & flag) != 0;
+}
+
 std::string platform_of(cl_device_id device) {
   return query<std::string>(cl().GetPlatformInfo,
                             property<cl_platform_id>(device, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME);
@@ -123,9 +127,8 @@ std::shared_ptr<Buffer> Device::adopt(cl_mem memory) {
   require(memory != nullptr &&
               query<cl_context>(cl().GetMemObjectInfo, memory, CL_MEM_CONTEXT) == context(),
           "the buffer does not belong to this OpenCL context");
-  require(
-      (query<cl_mem_flags>(cl().GetMemObjectInfo, memory, CL_MEM_FLAGS) & CL_MEM_WRITE_ONLY) == 0,
-      "the buffer cannot be CL_MEM_WRITE_ONLY, because kernels read outputs too");
+  require(!has_flag(memory, CL_MEM_WRITE_ONLY),
+          "the buffer cannot be CL_MEM_WRITE_ONLY, because kernels read outputs too");
   // A device may work in such memory itself, with accesses that must be aligned.
   require(query<uintptr_t>(cl().GetMemObjectInfo, memory, CL_MEM_HOST_PTR) % tensor_alignment == 0,
           "the buffer's host memory must start at a multiple of {} bytes", tensor_alignment);
@@ -193,7 +196,8 @@ DeviceBuffer::DeviceBuffer(std::shared_ptr<Device> device, Owned<cl_mem> memory,
     : Buffer(nullptr, bytes),
       device_(std::move(device)),
       memory_(std::move(memory)),
-      counted_bytes_(is_ours ? bytes : 0) {
+      counted_bytes_(is_ours ? bytes : 0),
+      is_read_only_(has_flag(memory_.get(), CL_MEM_READ_ONLY)) {
   device_->allocated_bytes_ += counted_bytes_;
 }
 

@@ -87,6 +87,7 @@ class DeviceBuffer final : public Buffer {
 
   const Device& device() const { return *device_; }
   cl_mem memory() const { return memory_.get(); }
+  bool is_read_only() const { return is_read_only_; }
   void read(size_t offset, std::span<std::byte> to) const override;
   void write(size_t offset, std::span<const std::byte> from) override;
 
@@ -94,6 +95,7 @@ class DeviceBuffer final : public Buffer {
   std::shared_ptr<Device> device_;
   Owned<cl_mem> memory_;
   size_t counted_bytes_;
+  bool is_read_only_;  // for kernels
 };
 
 /// "opencl", "opencl:N" or the name of a SharedContext. An error if there is no such device.

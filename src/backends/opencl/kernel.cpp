@@ -43,6 +43,8 @@ void Launch::enqueue(const Call& call) const {
   };
   for (const View& operand : operands) {
     const Tensor& tensor = tensor_at(operand.place, call, queue);
+    require(operand.place.kind != Place::Kind::output || !DeviceBuffer::of(tensor).is_read_only(),
+            "an output's buffer cannot be CL_MEM_READ_ONLY");
     pass(queue.memory_of(tensor));
     pass(cl_ulong{tensor.offset() + operand.first * size_of(operand.dtype)});
   }
