@@ -54,6 +54,8 @@ Nor is the domain `ai.onnx.ml`, or the training operators.
   constants that are known when the model is loaded.
 - Before opset 11, a ConvTranspose with `output_shape` and no automatic padding crops an odd element
   from the end, as its specification says. ONNX Runtime crops it from the start.
+- From opset 13 on, a Clip that lacks a bound lets infinities pass, as the function that defines it
+  does. ONNX Runtime makes them finite, as both do in older opsets.
 - An index that is out of range is an error. An integer divided by zero is zero.
 
 `python tests/python/test_onnx_node_suite.py` counts the cases of ONNX's own suite that Whimbrel and

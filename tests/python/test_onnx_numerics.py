@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import whimbrel as wb
 from onnx import TensorProto
-from onnx_helpers import BACKENDS, Net, assert_close, floats, ints, load
+from onnx_helpers import BACKENDS, Net, assert_close, floats, ints, load, onnx_runtime
 
 FUNCTIONS = "Acos Acosh Asin Asinh Atan Atanh Expm1 Log1p Sinh Cosh"
 
@@ -177,3 +177,24 @@ def test_hardmax_of_nothing():
 def test_gemm_scales_integers_by_fractions():
     a, b, c = np.int32([[1, 2]]), np.int32([[3, 5], [4, 6]]), np.int32([3, 1])
     assert_close(run("Gemm", a, b, c, alpha=0.5, beta=-1.5), np.int32([[1, 7]]))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.parametrize("is_fed", [False, True])
+@pytest.mark.parametrize(
+    ("opset", "dtype"), [(11, np.float32), (12, np.float16), (12, np.float32), (12, np.float64)]
+)
+def test_an_old_clip_with_one_bound_leaves_no_infinity(opset, dtype, is_fed, side, backend):
+    net = Net(opset)
+    feed = {"x": np.array([-np.inf, -1.5, 2.5, np.inf], dtype)}
+    bounds = [None, None]
+    bounds[side] = np.array(0.5, dtype)
+    if is_fed:
+        feed["bound"] = bounds[side]
+        bounds[side] = net.input("bound", [], dtype)
+    model = net.model(net.Clip(net.input("x", [4], dtype), *bounds))
+    (expected,) = onnx_runtime(model).run(None, feed)
+    (actual,) = load(model, backend).run(feed).values()
+    assert np.isfinite(expected).all()
+    np.testing.assert_array_equal(actual, expected, strict=True)

@@ -101,13 +101,29 @@ Results cast(Translation& t) { return cast_to(t, to_dtype(t.integer("to"))); }
 
 Results cast_like(Translation& t) { return cast_to(t, t.input(1).dtype()); }
 
+double largest_finite(DType floats) {
+  switch (floats) {
+    case DType::f16: return 65504;
+    case DType::f64: return std::numeric_limits<double>::max();
+    default: return std::numeric_limits<float>::max();
+  }
+}
+
+// A bound that is left out still clips infinities, until opset 13 defines Clip by Min and Max.
+Value clip_bound(Translation& t, size_t input, double sign) {
+  const Value x = t.input(0);
+  const Value given = t.as_scalar(t.optional_input(input));
+  if (given || t.opset() >= 13 || !is_float(x.dtype())) return given;
+  return t.scalar(sign * largest_finite(x.dtype()), x);
+}
+
 Results clip(Translation& t) {
   Value x = t.input(0);
   constexpr float largest = std::numeric_limits<float>::max();
   if (t.opset() < 11) return t.add(Clip{t.number("min", -largest), t.number("max", largest)}, {x});
 
-  const Value low = t.as_scalar(t.optional_input(1));
-  const Value high = t.as_scalar(t.optional_input(2));
+  const Value low = clip_bound(t, 1, -1);
+  const Value high = clip_bound(t, 2, 1);
   if (is_float(x.dtype()) && (!low || low.constant()) && (!high || high.constant())) {
     return t.add(Clip{low ? low.constant().number_at(0) : -infinity,
                       high ? high.constant().number_at(0) : infinity},
