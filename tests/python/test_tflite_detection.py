@@ -3,7 +3,17 @@
 import numpy as np
 import pytest
 from flatbuffers import flexbuffers
-from tflite_helpers import BACKENDS, Net, assert_close, litert, random, refusal, whimbrel
+from tflite_helpers import (
+    BACKENDS,
+    Net,
+    assert_close,
+    litert,
+    pack,
+    random,
+    refusal,
+    unpack,
+    whimbrel,
+)
 
 BOXES, CLASSES = 300, 5
 
@@ -64,6 +74,17 @@ def test_a_limit_for_each_class():
 
 def test_several_classes_for_each_box():
     assert compare(*detector(max_classes_per_detection=3), rows_each=3) == 20
+
+
+def test_options_after_the_flatbuffer():
+    model, arrays = detector()
+    file, offset = unpack(model), 2 * len(model)
+    [op] = file.subgraphs[0].operators
+    stored, op.customOptions = bytes(op.customOptions), None
+    op.largeCustomOptionsOffset, op.largeCustomOptionsSize = offset, len(stored)
+    model = pack(file).ljust(offset, b"\0") + stored
+    assert compare(model, arrays) == 20
+    assert f"it needs {len(stored)} bytes" in str(refusal(model[:-1]))
 
 
 @pytest.mark.parametrize(

@@ -45,14 +45,20 @@ File::File(Bytes bytes, const MappedFile* mapping)
 Bytes File::buffer(int64_t position) const {
   if (position == 0 && count_of(model().buffers()) == 0) return {};
   const schema::Buffer& buffer = at(model().buffers(), position, "buffer");
-  if (count_of(buffer.data()) > 0) {
-    return std::as_bytes(std::span(buffer.data()->data(), buffer.data()->size()));
-  }
-  if (buffer.offset() <= 1) return {};  // writers hold the field's place with 1
-  require(buffer.offset() <= bytes_.size() && buffer.size() <= bytes_.size() - buffer.offset(),
-          "it needs {} bytes from offset {}, but the file is truncated at {} bytes", buffer.size(),
-          buffer.offset(), bytes_.size());
-  return bytes_.subspan(buffer.offset(), buffer.size());
+  return inside_or_after(buffer.data(), buffer.offset(), buffer.size());
+}
+
+Bytes File::custom_options(const schema::Operator& op) const {
+  return inside_or_after(op.custom_options(), op.custom_offset(), op.custom_size());
+}
+
+Bytes File::inside_or_after(const List<uint8_t>* inside, uint64_t offset, uint64_t size) const {
+  if (count_of(inside) > 0) return std::as_bytes(std::span(inside->data(), inside->size()));
+  if (offset <= 1) return {};  // writers hold the field's place with 1
+  require(offset <= bytes_.size() && size <= bytes_.size() - offset,
+          "it needs {} bytes from offset {}, but the file is truncated at {} bytes", size, offset,
+          bytes_.size());
+  return bytes_.subspan(offset, size);
 }
 
 schema::Builtin File::code_of(const schema::Operator& op) const {
@@ -131,6 +137,7 @@ void File::spend_on(const schema::Subgraph& graph) {
     spend_on_tensors(op->inputs());
     spend_on_tensors(op->outputs());
     spend(name_of(*op).size() + count_of(op->custom_options()));
+    spend(std::min<uint64_t>(op->custom_size(), bytes_.size()));  // its reader refuses more
     if (const auto* variable = op->options_as_VariableOptions()) {
       spend(count_of(variable->container()) + count_of(variable->name()));
     }

@@ -86,6 +86,7 @@ class File {
     return at(model().subgraphs(), position, "subgraph");
   }
   Bytes buffer(int64_t position) const;
+  Bytes custom_options(const schema::Operator& op) const;
 
   /// "CONV_2D", or a custom operator's own name.
   std::string name_of(const schema::Operator& op) const;
@@ -103,6 +104,7 @@ class File {
   void count_operator();
 
  private:
+  Bytes inside_or_after(const List<uint8_t>* inside, uint64_t offset, uint64_t size) const;
   Tensor copy(DType dtype, const Extents& shape, Bytes stored);
 
   Bytes bytes_;

@@ -77,10 +77,7 @@ const void* Translation::options_of(schema::Options type) const {
   return &empty[2];
 }
 
-Bytes Translation::custom_options() const {
-  const List<uint8_t>* bytes = op_.custom_options();
-  return bytes != nullptr ? std::as_bytes(std::span(bytes->data(), bytes->size())) : Bytes();
-}
+Bytes Translation::custom_options() const { return scope_.file().custom_options(op_); }
 
 int64_t Translation::position_of(size_t input) const {
   require(has_input(input), "input {} is missing", input);
