@@ -169,12 +169,16 @@ def test_conv_3d(padding):
     net.compare("CONV_3D_TRANSPOSE", inputs, None, chosen)
 
 
-@pytest.mark.parametrize(("padding", "kernel", "size"), [(1, 2, 8), (1, 4, 8), (2, 3, 9)])
-def test_mediapipes_transpose_conv(padding, kernel, size):
+@pytest.mark.parametrize(
+    ("padding", "kernel", "size"), [(1, 2, 8), (1, 4, 8), (1, 3, 7), (2, 3, 9), (2, 3, 10)]
+)
+@pytest.mark.parametrize("batch", [1, -1])
+def test_mediapipes_transpose_conv(padding, kernel, size, batch):
     """Only LiteRT's default path has it."""
     net = Layer("float32")
     inputs = [net.data([1, 4, 4, 6]), *net.parameters([5, kernel, kernel, 6], 0)]
-    result, chosen = net.tensor(shape=[1, size, size, 5]), struct.pack("<3i", padding, 2, 2)
+    net.graph.tensors[inputs[0]].shapeSignature = [batch, 4, 4, 6]
+    result, chosen = net.tensor(shape=[batch, size, size, 5]), struct.pack("<3i", padding, 2, 2)
     net.compare("Convolution2DTransposeBias", inputs, result, chosen, kernels="AUTO")
 
 

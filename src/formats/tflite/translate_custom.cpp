@@ -87,9 +87,13 @@ Results transpose_conv_with_bias(Translation& t) {
                    .padding = padding == 1 ? Padding::same_upper : Padding::as_given,
                    .layout = Layout::channels_last};
   // Several sizes of output have the same padding, and only the declaration tells them apart.
-  const Extents declared = extents_of(t.output_tensor());
-  if (padding == 1 && t.input(0).shape().is_static() && declared.size() == 4) {
-    op.output_shape = {declared[1], declared[2]};
+  const auto has_fixed_size = [](const Shape& shape) {
+    return shape.rank() == 4 && shape[1].is_constant() && shape[2].is_constant();
+  };
+  const Shape declared = input_type_of(t.output_tensor(), "output").shape;
+  if (has_fixed_size(t.input(0).shape()) && has_fixed_size(declared)) {
+    op.output_shape = {declared[1].value(), declared[2].value()};
+    op.padding = Padding::same_upper;
   }
   return add_product(t, op,
                      {.data = t.operand(0), .weights = rearranged(t, t.operand(1), {3, 0, 1, 2})});
