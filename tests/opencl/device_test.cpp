@@ -166,10 +166,16 @@ TEST(OpenCl, RefusesAnOutputThatKernelsMayOnlyRead) {
   const Tensor x = random_tensor({16}, 1);
   const auto memory = opencl::create("", cl().CreateBuffer, context.get(), CL_MEM_READ_ONLY,
                                      x.byte_size(), nullptr);
-  Context run =
-      compile_workload(Neg{}, {{Type::of(x)}}, {.backends = {shared.backend()}}).context();
-  run.bind({x}, {shared.wrap(memory.get(), DType::f32, {16})});
-  EXPECT_THAT(error_of([&] { run.execute(); }), HasSubstr("READ_ONLY"));
+  const Tensor out = shared.wrap(memory.get(), DType::f32, {16});
+  const auto negate = [&](bool keep_on_device) {
+    const Options options{.backends = {shared.backend()}, .keep_on_device = keep_on_device};
+    Context run = compile_workload(Neg{}, {{Type::of(x)}}, options).context();
+    run.bind({x}, {out});
+    run.execute();
+  };
+  EXPECT_THAT(error_of([&] { negate(true); }), HasSubstr("READ_ONLY"));
+  negate(false);  // the result is copied there, and the flag binds only kernels
+  EXPECT_TRUE(is_close(out.clone(), evaluate(Neg{}, {x})[0], 0));
 }
 
 TEST(OpenCl, FreesItsMemory) {
