@@ -158,6 +158,22 @@ TEST(OpenCl, RefusesSubBuffersThatOverlap) {
   EXPECT_EQ(error_of([&] { two_pages_from(1); }), "no error");
 }
 
+TEST(OpenCl, LetsTwoSharedContextsWrapOneBuffer) {
+  cl_device_id device = opencl::open_device("opencl")->id();
+  const auto context =
+      opencl::create("", cl().CreateContext, nullptr, 1, &device, nullptr, nullptr);
+  Tensor x = random_tensor({16}, 1);
+  const auto memory = opencl::create("", cl().CreateBuffer, context.get(), CL_MEM_COPY_HOST_PTR,
+                                     x.byte_size(), x.bytes().data());
+  const auto wrap_anew = [&] {
+    return opencl::SharedContext(context.get(), device).wrap(memory.get(), DType::f32, {16});
+  };
+  const Tensor first = wrap_anew();
+  const Tensor second = wrap_anew();
+  EXPECT_TRUE(is_close(first.clone(), x, 0));
+  EXPECT_TRUE(is_close(second.clone(), x, 0));
+}
+
 TEST(OpenCl, RefusesAnOutputThatKernelsMayOnlyRead) {
   cl_device_id device = opencl::open_device("opencl")->id();
   const auto context =

@@ -188,7 +188,7 @@ Tensor SharedContext::wrap(cl_mem memory, DType dtype, const Extents& shape, siz
     const Span span(memory);
     for (const auto& [key, other] : open.wrapped) {
       const std::shared_ptr<Buffer> alive = other.lock();
-      require(!alive || !span.overlaps(Span(key.second)),
+      require(!alive || key.first != device_.get() || !span.overlaps(Span(key.second)),
               "the buffer overlaps another that is wrapped, and OpenCL leaves that undefined; "
               "wrap their parent at several offsets instead");
     }
