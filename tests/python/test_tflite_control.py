@@ -76,6 +76,19 @@ def test_a_branch_on_a_constant():
     check(net.model(choose(net, net.constant([False]), x, *branches)), [X])
 
 
+def test_a_branch_sees_what_a_layer_leaves_in_its_argument():
+    def state_after_a_step(inner, state):
+        inner.graph.tensors[state].isVariable = True
+        parameters = random("float32", [3, 3], 1), random("float32", [3, 3], 2), X[0]
+        inputs = [*map(inner.constant, [X, *parameters]), state]
+        inner.op("RNN", inputs, options=options("RNN"))
+        return inner.op("NEG", [state])
+
+    net = Net()
+    x = net.input(shape=X.shape)
+    check(net.model(choose(net, net.constant([True]), x, *[state_after_a_step] * 2)), [X])
+
+
 def test_a_loop_over_rows_with_constant_weights():
     def step(body, number, state, rows, weights):
         row = body.op("GATHER", [rows, number], options=options("Gather"))

@@ -75,11 +75,8 @@ void Scope::update(int64_t tensor, Value value) {
   const auto written = bindings_.find(tensor);
   const bool is_argument =
       depth_ > 0 && std::ranges::count(numbers_of(subgraph_.inputs()), tensor) > 0;
-  if (written != bindings_.end() && !is_argument) {
-    written->second = {value};
-  } else {
-    variables_.write(variable_of(tensor), value);
-  }
+  if (written != bindings_.end()) written->second = {value};
+  if (written == bindings_.end() || is_argument) variables_.write(variable_of(tensor), value);
 }
 
 // Names of tensors need not be unique.
