@@ -24,7 +24,7 @@ Value listed_bias(Translation& t, const Op& op, const Product& product) {
   require(may_equal(bias.shape().product(), channels), "{} is {}, but there are {} output channels",
           describe(t.input_tensor(product.bias_input)), bias.type(), channels);
   if (rank == 1) return bias;
-  const Tensor stored = bias.constant();
+  const Tensor& stored = bias.constant();
   return stored ? t.builder().constant(stored.reshaped({stored.size()}))
                 : viewed_as(t, bias, {t.list({-1})});
 }
